@@ -1,0 +1,12 @@
+//! Object layout and the mechanisms that collectors share. Knows no threads and no class files.
+//!
+//! The heap starts at a low address, so a compressed reference is an address shifted right, with no base to add.
+//! Objects hold 32-bit [`Slot`]s; frames, registers and handles hold full addresses, with zero for null.
+
+pub mod layout;
+pub mod low_memory;
+mod object;
+mod shape;
+
+pub use object::{ObjRef, Slot, reference_shift, set_reference_shift};
+pub use shape::{ClassId, ReferenceStrength, Shape, ShapeKind, shapes};
