@@ -21,7 +21,9 @@ pub enum ReferenceStrength {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum ShapeKind {
     Plain,
-    PrimitiveArray { element_shift: u8 },
+    PrimitiveArray {
+        element_shift: u8,
+    },
     ReferenceArray,
     /// A `java.lang.ref.Reference`.
     Reference(ReferenceStrength),

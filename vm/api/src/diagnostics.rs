@@ -1,0 +1,55 @@
+//! Where plugins explain their decisions and dump their work.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+
+/// A subject of `--explain`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Topic {
+    Jit,
+    Inline,
+    Gc,
+}
+
+impl Topic {
+    pub const ALL: [Self; 3] = [Self::Jit, Self::Inline, Self::Gc];
+
+    pub fn name(self) -> &'static str {
+        ["jit", "inline", "gc"][self as usize]
+    }
+}
+
+#[derive(Clone, Default, Debug)]
+pub struct Diagnostics {
+    pub topics: Vec<Topic>,
+    pub dump_folder: Option<PathBuf>,
+    /// Dump only the methods whose `package.Class.method` contains this.
+    pub dump_only: String,
+}
+
+impl Diagnostics {
+    /// Prints a line on standard error if `topic` was asked for.
+    pub fn explain<D: Display>(&self, topic: Topic, line: impl FnOnce() -> D) {
+        if self.topics.contains(&topic) {
+            let line = format!("[{}] {}\n", topic.name(), line());
+            // A closed standard error is the program's business.
+            _ = std::io::stderr().write_all(line.as_bytes());
+        }
+    }
+
+    pub fn dumps(&self, method: &str) -> bool {
+        self.dump_folder.is_some() && method.contains(&self.dump_only)
+    }
+
+    /// Writes a file in the dump folder. Characters that file names should not have are replaced.
+    pub fn dump(&self, name: &str, contents: &str) {
+        let Some(folder) = &self.dump_folder else { return };
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-$".contains(c), "_");
+        // File names are limited to 255 bytes, and the end tells the dumps of one method apart.
+        let path = folder.join(&name[name.len().saturating_sub(200)..]);
+        if let Err(error) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, contents)) {
+            eprintln!("cortado: cannot write {}: {error}", path.display());
+        }
+    }
+}

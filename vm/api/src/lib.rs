@@ -1,0 +1,22 @@
+//! The plugin traits and everything that crosses them. Knows no runtime, no JDK and no plugin.
+//!
+//! This crate is an API boundary: the runtime and the plugins both depend on it, and never on each other.
+
+pub mod abi;
+mod code;
+mod collector;
+mod compiler;
+mod controller;
+mod diagnostics;
+mod inliner;
+pub mod profile;
+mod view;
+
+pub use code::*;
+pub use collector::*;
+pub use compiler::*;
+pub use controller::*;
+pub use cortado_heap::ClassId;
+pub use diagnostics::*;
+pub use inliner::*;
+pub use view::*;
