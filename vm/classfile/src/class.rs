@@ -1,0 +1,181 @@
+//! A parsed class file. Names are indices into its constant pool, and index 0 means that there is none.
+
+use crate::reader::{Reader, Truncated};
+use crate::{Code, ConstantPool};
+
+bitflags::bitflags! {
+    /// The access flags of a class, a field or a method. Some bits have a different name for each.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Access: u16 {
+        const PUBLIC = 0x0001;
+        const PRIVATE = 0x0002;
+        const PROTECTED = 0x0004;
+        const STATIC = 0x0008;
+        const FINAL = 0x0010;
+        const SUPER = 0x0020;
+        const SYNCHRONIZED = 0x0020;
+        const VOLATILE = 0x0040;
+        const BRIDGE = 0x0040;
+        const TRANSIENT = 0x0080;
+        const VARARGS = 0x0080;
+        const NATIVE = 0x0100;
+        const INTERFACE = 0x0200;
+        const ABSTRACT = 0x0400;
+        const STRICT = 0x0800;
+        const SYNTHETIC = 0x1000;
+        const ANNOTATION = 0x2000;
+        const ENUM = 0x4000;
+        const MODULE = 0x8000;
+    }
+}
+
+/// Where an attribute's body lies in the file. The default is an absent attribute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+}
+
+impl Span {
+    /// Whether the file has the attribute.
+    pub fn is_present(self) -> bool {
+        self.start != 0
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClassFile {
+    pub major: u16,
+    pub minor: u16,
+    pub pool: ConstantPool,
+    pub access: Access,
+    pub this_class: u16,
+    pub super_class: u16,
+    pub interfaces: Vec<u16>,
+    pub fields: Vec<Field>,
+    pub methods: Vec<Method>,
+    pub source_file: u16,
+    pub signature: u16,
+    pub bootstrap_methods: Vec<BootstrapMethod>,
+    pub inner_classes: Vec<InnerClass>,
+    /// The enclosing class, and the name and type of the method if there is one.
+    pub enclosing_method: Option<(u16, u16)>,
+    pub nest_host: u16,
+    pub nest_members: Vec<u16>,
+    pub permitted_subclasses: Option<Vec<u16>>,
+    pub record: Option<Vec<RecordComponent>>,
+    pub annotations: Span,
+    pub type_annotations: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Field {
+    pub access: Access,
+    pub name: u16,
+    pub descriptor: u16,
+    pub signature: u16,
+    /// Set for static fields only, as the attribute means nothing on others.
+    pub constant_value: u16,
+    pub annotations: Span,
+    pub type_annotations: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Method {
+    pub access: Access,
+    pub name: u16,
+    pub descriptor: u16,
+    pub signature: u16,
+    pub code: Option<Code>,
+    /// The classes in the `throws` clause.
+    pub exceptions: Vec<u16>,
+    /// The names and flags in `MethodParameters`. Reflection checks them; the parser does not.
+    pub parameters: Option<Vec<(u16, u16)>>,
+    pub annotations: Span,
+    pub parameter_annotations: Span,
+    pub type_annotations: Span,
+    pub annotation_default: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BootstrapMethod {
+    pub handle: u16,
+    pub arguments: Vec<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct InnerClass {
+    pub inner: u16,
+    pub outer: u16,
+    pub name: u16,
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RecordComponent {
+    pub name: u16,
+    pub descriptor: u16,
+    pub signature: u16,
+    pub annotations: Span,
+    pub type_annotations: Span,
+}
+
+impl ClassFile {
+    /// The class's name in internal form, such as `java/lang/String`.
+    pub fn name(&self) -> &str {
+        self.pool.class_name(self.this_class)
+    }
+
+    /// The superclass's name. Only `java/lang/Object` has none.
+    pub fn super_name(&self) -> Option<&str> {
+        (self.super_class != 0).then(|| self.pool.class_name(self.super_class))
+    }
+
+    /// The method that the class itself declares with this name and descriptor.
+    pub fn method(&self, name: &str, descriptor: &str) -> Option<&Method> {
+        self.methods.iter().find(|m| self.pool.text(m.name) == name && self.pool.text(m.descriptor) == descriptor)
+    }
+
+    /// The body of an attribute, or `None` if it is absent.
+    pub fn bytes(&self, span: Span) -> Option<&[u8]> {
+        self.pool.file().get(span.start as usize..span.end as usize).filter(|_| span.is_present())
+    }
+
+    /// The descriptors of the annotations in `RuntimeVisibleAnnotations`, up to the first malformed one.
+    pub fn annotation_types(&self, span: Span) -> impl Iterator<Item = &str> {
+        let mut reader = Reader::new(self.bytes(span).unwrap_or(&[]));
+        let count = reader.u16().unwrap_or(0);
+        (0..count).map_while(move |_| {
+            let descriptor = self.pool.text(reader.u16().ok()?);
+            skip_elements(&mut reader).ok().map(|()| descriptor)
+        })
+    }
+}
+
+/// Skips an annotation's element-value pairs. Annotations nest without limit, hence the explicit stack.
+fn skip_elements(reader: &mut Reader<'_>) -> Result<(), Truncated> {
+    let mut outer = Vec::new();
+    let (mut left, mut named) = (reader.u16()?, true);
+    loop {
+        while left == 0 {
+            let Some(enclosing) = outer.pop() else { return Ok(()) };
+            (left, named) = enclosing;
+        }
+        left -= 1;
+        if named {
+            reader.u16()?;
+        }
+        match reader.u8()? {
+            b'e' => _ = reader.u32()?,
+            nested @ (b'@' | b'[') => {
+                outer.push((left, named));
+                named = nested == b'@';
+                if named {
+                    reader.u16()?;
+                }
+                left = reader.u16()?;
+            }
+            _ => _ = reader.u16()?,
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Class files: the parser and its format checks, the opcode table, flow analysis and the verifier.
+//!
+//! Everything here is a function of a class's bytes. The crate knows no heap, no threads and no class loaders.
+
+mod class;
+mod code;
+pub mod descriptor;
+mod instruction;
+mod kind;
+pub mod op;
+mod parse;
+mod pool;
+mod reader;
+pub mod text;
+
+pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, RecordComponent, Span};
+pub use code::{Code, Handler, LocalVariable};
+pub use instruction::{
+    Arithmetic, Comparison, Condition, Instruction, InvokeKind, Shuffle, Switch, decode, instructions, try_decode,
+};
+pub use kind::Kind;
+pub use parse::{FormatError, ParseOptions};
+pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, handle_kind, tag};
