@@ -32,6 +32,16 @@ pub fn parameter_slots(method: &str) -> usize {
     parameters(method).map(|parameter| Kind::of(parameter).slots()).sum()
 }
 
+/// [`parameter_slots`] and the kind of the result, in one pass.
+pub fn shape(method: &str) -> (usize, Kind) {
+    let (mut slots, mut length) = (0, 2);
+    for parameter in parameters(method) {
+        slots += Kind::of(parameter).slots();
+        length += parameter.len();
+    }
+    (slots, Kind::of(method.get(length..).unwrap_or("")))
+}
+
 /// The name that the constant pool gives a reference type: `Lp/C;` is `p/C`, and an array keeps its descriptor.
 #[inline]
 pub fn class_name(field: &str) -> &str {

@@ -234,12 +234,36 @@ pub fn decode(bytes: &[u8], bci: u32) -> (Instruction<'_>, u32) {
 
 /// Every instruction with its bci, in order. It ends early at bytes that are no instruction.
 #[inline]
-pub fn instructions(bytes: &[u8]) -> impl Iterator<Item = (u32, Instruction<'_>)> + Clone {
-    let mut bci = 0;
-    std::iter::from_fn(move || {
-        let (instruction, next) = try_decode(bytes, bci)?;
-        Some((std::mem::replace(&mut bci, next), instruction))
-    })
+pub fn instructions(bytes: &[u8]) -> Instructions<'_> {
+    instructions_from(bytes, 0)
+}
+
+pub(crate) fn instructions_from(bytes: &[u8], bci: u32) -> Instructions<'_> {
+    Instructions { bytes, bci }
+}
+
+/// The iterator that [`instructions`] gives.
+#[derive(Clone, Debug)]
+pub struct Instructions<'a> {
+    bytes: &'a [u8],
+    bci: u32,
+}
+
+impl Instructions<'_> {
+    /// The bci of the instruction that comes next.
+    pub fn bci(&self) -> u32 {
+        self.bci
+    }
+}
+
+impl<'a> Iterator for Instructions<'a> {
+    type Item = (u32, Instruction<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (instruction, next) = try_decode(self.bytes, self.bci)?;
+        Some((std::mem::replace(&mut self.bci, next), instruction))
+    }
 }
 
 /// The kinds in the order in which typed opcodes list them.
@@ -249,7 +273,7 @@ const TYPED: [Kind; 8] = {
 };
 
 /// Like [`decode`], but gives `None` for an undefined opcode or an instruction that is malformed or cut short.
-#[inline]
+#[inline(always)]
 pub fn try_decode(bytes: &[u8], bci: u32) -> Option<(Instruction<'_>, u32)> {
     use Instruction as I;
     let (&opcode, operands) = bytes.get(bci as usize..)?.split_first()?;

@@ -5,6 +5,7 @@
 mod class;
 mod code;
 pub mod descriptor;
+mod flow;
 mod instruction;
 mod kind;
 pub mod op;
@@ -15,8 +16,10 @@ pub mod text;
 
 pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, RecordComponent, Span};
 pub use code::{Code, Handler, LocalVariable};
+pub use flow::{Block, BlockId, Catch, Flow, FrameMaps, Liveness, Locals, inline_subroutines};
 pub use instruction::{
-    Arithmetic, Comparison, Condition, Instruction, InvokeKind, Shuffle, Switch, decode, instructions, try_decode,
+    Arithmetic, Comparison, Condition, Instruction, Instructions, InvokeKind, Shuffle, Switch, decode, instructions,
+    try_decode,
 };
 pub use kind::Kind;
 pub use parse::{FormatError, ParseOptions};
