@@ -6,7 +6,9 @@
 pub mod layout;
 pub mod low_memory;
 mod object;
+mod reservation;
 mod shape;
 
 pub use object::{ObjRef, Slot, reference_shift, set_reference_shift};
+pub use reservation::{HEAP_START, MAX_HEAP, release, reserve_heap, reserve_table};
 pub use shape::{ClassId, ReferenceStrength, Shape, ShapeKind, shapes};

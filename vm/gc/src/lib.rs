@@ -1,0 +1,13 @@
+//! The collectors that run on the CPU, as plugins. They know the VM only as [`cortado_api::Mutators`].
+
+mod none;
+
+pub use none::NoCollector;
+
+/// The longest allocation buffer. It is zeroed just before it is used, and should still be in the cache then.
+const LARGEST_BUFFER: usize = 64 << 10;
+
+/// The length to give a buffer, where there is room.
+fn buffer_length(at_least: usize, preferred: usize) -> usize {
+    preferred.min(LARGEST_BUFFER).max(at_least).next_multiple_of(cortado_heap::layout::ALIGNMENT)
+}
