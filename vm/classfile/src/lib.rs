@@ -8,11 +8,13 @@ pub mod descriptor;
 mod flow;
 mod instruction;
 mod kind;
+mod null_message;
 pub mod op;
 mod parse;
 mod pool;
 mod reader;
 pub mod text;
+mod verify;
 
 pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, RecordComponent, Span};
 pub use code::{Code, Handler, LocalVariable};
@@ -22,5 +24,7 @@ pub use instruction::{
     try_decode,
 };
 pub use kind::Kind;
+pub use null_message::null_pointer_message;
 pub use parse::{FormatError, ParseOptions};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, handle_kind, tag};
+pub use verify::{Hierarchy, VerifyError, verify};
