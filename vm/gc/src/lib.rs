@@ -1,7 +1,22 @@
 //! The collectors that run on the CPU, as plugins. They know the VM only as [`cortado_api::Mutators`].
 
+mod compact;
+mod evacuate;
+mod fixed;
+mod full;
+mod gang;
+mod generational;
+mod mark;
 mod none;
+mod policy;
+mod references;
+mod space;
+mod tables;
+mod verify;
+mod work;
+mod young;
 
+pub use generational::Generational;
 pub use none::NoCollector;
 
 /// The longest allocation buffer. It is zeroed just before it is used, and should still be in the cache then.

@@ -3,12 +3,18 @@
 //! The heap starts at a low address, so a compressed reference is an address shifted right, with no base to add.
 //! Objects hold 32-bit [`Slot`]s; frames, registers and handles hold full addresses, with zero for null.
 
+mod cards;
 pub mod layout;
 pub mod low_memory;
+mod marks;
 mod object;
+mod regions;
 mod reservation;
 mod shape;
 
+pub use cards::{CARD_BYTES, CardTable};
+pub use marks::MarkBits;
 pub use object::{ObjRef, Slot, reference_shift, set_reference_shift};
-pub use reservation::{HEAP_START, MAX_HEAP, release, reserve_heap, reserve_table};
+pub use regions::{REGION_BYTES, Region, RegionKind, RegionMap};
+pub use reservation::{HEAP_START, MAX_HEAP, release, reserve_heap};
 pub use shape::{ClassId, ReferenceStrength, Shape, ShapeKind, shapes};

@@ -1,7 +1,7 @@
 //! References to objects, and the compressed slots that hold them.
 
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::layout::*;
 use crate::{ClassId, Shape, ShapeKind, shapes};
@@ -32,6 +32,14 @@ impl ObjRef {
         NonZeroUsize::new(address).map(Self)
     }
 
+    /// # Safety
+    /// As for [`Self::from_address`], and `address` must not be zero.
+    #[inline]
+    pub unsafe fn new(address: usize) -> Self {
+        // SAFETY: the caller excludes zero.
+        Self(unsafe { NonZeroUsize::new_unchecked(address) })
+    }
+
     #[inline]
     pub fn address(self) -> usize {
         self.0.get()
@@ -57,6 +65,13 @@ impl ObjRef {
     pub fn shape(self) -> &'static Shape {
         // SAFETY: the class of an `ObjRef` has a shape.
         unsafe { shapes::of(self.class()) }
+    }
+
+    /// Both words of the header, the first in the low half.
+    #[inline]
+    pub fn header<'a>(self) -> &'a AtomicU64 {
+        // SAFETY: every object has a header, and is aligned.
+        unsafe { &*self.at(0) }
     }
 
     #[inline]
@@ -98,6 +113,32 @@ impl ObjRef {
     pub unsafe fn slot<'a>(self, offset: usize) -> &'a Slot {
         // SAFETY: the caller vouches for the offset.
         unsafe { &*self.at(offset) }
+    }
+
+    /// The reference fields that the object's `shape` lists.
+    #[inline]
+    pub fn fields<'a>(self, shape: &Shape) -> impl DoubleEndedIterator<Item = &'a Slot> + use<'a> {
+        // SAFETY: a shape lists only offsets of reference fields.
+        shape.references.iter().map(move |&offset| unsafe { self.slot(offset as usize) })
+    }
+
+    /// The slots that are not among [`Self::fields`]: elements, static references, or a referent.
+    #[inline]
+    pub fn extra_slots<'a>(self, shape: &Shape) -> &'a [Slot] {
+        let (offset, count) = match shape.kind {
+            ShapeKind::Plain | ShapeKind::PrimitiveArray { .. } => (0, 0),
+            ShapeKind::ReferenceArray => (ARRAY_ELEMENTS, self.length()),
+            ShapeKind::Reference(_) => (REFERENT, 1),
+            ShapeKind::Mirror => (shape.size as usize, self.word(MIRROR_REFERENCES).load(Relaxed) as usize),
+        };
+        // SAFETY: this is how each kind is laid out.
+        unsafe { std::slice::from_raw_parts(self.at(offset), count) }
+    }
+
+    /// Every slot of the object, whatever its strength.
+    #[inline]
+    pub fn slots<'a>(self, shape: &Shape) -> impl Iterator<Item = &'a Slot> + use<'a> {
+        self.fields(shape).chain(self.extra_slots(shape))
     }
 }
 

@@ -7,8 +7,10 @@ use crate::{low_memory, set_reference_shift};
 
 /// The address of the heap's first byte.
 pub const HEAP_START: usize = low_memory::END;
+/// No compressed reference names this address or a higher one.
+pub(crate) const ADDRESS_LIMIT: usize = 1 << 35;
 /// The largest heap that compressed references can cover.
-pub const MAX_HEAP: usize = (1 << 35) - HEAP_START;
+pub const MAX_HEAP: usize = ADDRESS_LIMIT - HEAP_START;
 /// The largest heap whose references need no shift.
 const MAX_UNSHIFTED_HEAP: usize = (1 << 32) - HEAP_START;
 
@@ -41,7 +43,7 @@ pub unsafe fn release(range: Range<usize>) -> io::Result<()> {
 }
 
 /// Maps zeroed memory for the life of the process, anywhere.
-pub fn reserve_table(bytes: usize) -> io::Result<usize> {
+pub(crate) fn reserve_table(bytes: usize) -> io::Result<usize> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
     let mapped = unsafe { libc::mmap(std::ptr::null_mut(), bytes, READ_WRITE, flags, -1, 0) };

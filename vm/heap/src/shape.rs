@@ -47,19 +47,14 @@ pub mod shapes {
 
     static TABLE: OnceLock<usize> = OnceLock::new();
 
-    fn entry(table: usize, class: ClassId) -> *mut Shape {
-        (table as *mut Shape).wrapping_add(class.0 as usize)
-    }
-
     /// Describes `class`.
     ///
     /// # Safety
     /// No collection may be running, and no other thread may be reading the shape of `class`.
     pub unsafe fn define(class: ClassId, shape: Shape) {
         assert!((class.0 as usize) < MAX_CLASSES);
-        let reserve = || low_memory::reserve(MAX_CLASSES * size_of::<Shape>()).expect("no memory for the shape table");
         // SAFETY: the table has an entry for every id, and the caller excludes readers.
-        unsafe { entry(*TABLE.get_or_init(reserve), class).write(shape) }
+        unsafe { Table::get().entry(class).write(shape) }
     }
 
     /// # Safety
@@ -67,6 +62,39 @@ pub mod shapes {
     #[inline]
     pub unsafe fn of(class: ClassId) -> &'static Shape {
         // SAFETY: `define` made the table and wrote this entry.
-        unsafe { &*entry(*TABLE.get().unwrap_unchecked(), class) }
+        unsafe { Table(*TABLE.get().unwrap_unchecked()).of(class) }
+    }
+
+    /// The table's address, which a loop can keep in a register.
+    #[derive(Clone, Copy)]
+    pub struct Table(usize);
+
+    impl Table {
+        pub fn get() -> Self {
+            let reserve = || low_memory::reserve(MAX_CLASSES * size_of::<Shape>());
+            Self(*TABLE.get_or_init(|| reserve().expect("no memory for the shape table")))
+        }
+
+        #[inline]
+        fn entry(self, class: ClassId) -> *mut Shape {
+            (self.0 as *mut Shape).wrapping_add(class.0 as usize)
+        }
+
+        /// # Safety
+        /// `class` must have been defined.
+        #[inline]
+        pub unsafe fn of(self, class: ClassId) -> &'static Shape {
+            // SAFETY: `define` wrote this entry.
+            unsafe { &*self.entry(class) }
+        }
+
+        /// Whether `class` has ever been defined. No other thread may be defining it.
+        pub fn has(self, class: ClassId) -> bool {
+            let pointer_and_length = |entry: *mut Shape| {
+                // SAFETY: every entry is readable, and one that was never written is all zero.
+                unsafe { (&raw const (*entry).references).cast::<[usize; 2]>().read() }
+            };
+            (class.0 as usize) < MAX_CLASSES && pointer_and_length(self.entry(class)) != [0, 0]
+        }
     }
 }

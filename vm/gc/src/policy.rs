@@ -1,0 +1,151 @@
+//! How large the generations may grow, and how long survivors stay young. Sizes are in regions.
+
+use std::time::Duration;
+
+use cortado_api::HeapOptions;
+use cortado_heap::REGION_BYTES;
+
+use crate::evacuate::{Copied, OLDEST};
+
+const MEGABYTE: usize = (1 << 20) / REGION_BYTES;
+/// Fits in the last-level cache of most processors.
+const SMALLEST_NURSERY: usize = 8 * MEGABYTE;
+const LARGEST_NURSERY: usize = 1024 * MEGABYTE;
+/// The old space may always grow this much between full collections, as far as the maximum allows.
+const LEAST_GROWTH: usize = 32 * MEGABYTE;
+/// The nursery doubles when young collections take more than this share of the time.
+const HIGH_OVERHEAD: f64 = 0.03;
+const LOW_OVERHEAD: f64 = 0.005;
+/// After ageing has proved useless, this many collections promote every survivor before it is tried again.
+const EAGER_COLLECTIONS: u32 = 8;
+
+pub struct Policy {
+    pub maximum: usize,
+    initial: usize,
+    /// How much is allocated between young collections, where the heap has room.
+    nursery: usize,
+    nursery_is_fixed: bool,
+    /// The next collection is a full one once the old space is larger.
+    pub old_limit: usize,
+    /// A running average of the share of time that young collections take.
+    overhead: f64,
+    eager_collections_left: u32,
+}
+
+/// How a young collection went.
+pub struct YoungReport {
+    pub pause: Duration,
+    /// The time since the previous collection ended.
+    pub running: Duration,
+    /// The regions allocated in that time.
+    pub allocated: usize,
+    /// The bytes that had survived the previous collection and were still young.
+    pub aged_bytes: usize,
+    pub copied: Copied,
+}
+
+impl Policy {
+    pub fn new(options: &HeapOptions) -> Self {
+        let regions = |bytes: usize| bytes.div_ceil(REGION_BYTES).max(1);
+        let mut policy = Self {
+            maximum: regions(options.maximum),
+            initial: options.initial.map_or(0, regions),
+            nursery: 0,
+            nursery_is_fixed: options.nursery.is_some(),
+            old_limit: 0,
+            overhead: LOW_OVERHEAD,
+            eager_collections_left: 0,
+        };
+        policy.nursery = options.nursery.map_or(policy.smallest_nursery(), regions);
+        policy.after_full(0);
+        policy
+    }
+
+    fn smallest_nursery(&self) -> usize {
+        (self.initial / 4).clamp(SMALLEST_NURSERY, LARGEST_NURSERY)
+    }
+
+    /// How much may be allocated before the next collection. As much again is left for the survivors.
+    pub fn eden(&self, used: usize) -> usize {
+        self.nursery.min(self.maximum.saturating_sub(used).div_ceil(2))
+    }
+
+    pub fn survivor_regions(&self, eden: usize) -> usize {
+        eden.div_ceil(4)
+    }
+
+    pub fn tenure_age(&self) -> u64 {
+        if self.eager_collections_left > 0 { 0 } else { OLDEST }
+    }
+
+    pub fn after_young(&mut self, report: &YoungReport) {
+        self.eager_collections_left = self.eager_collections_left.saturating_sub(1);
+        let Copied { total, again } = report.copied;
+        if again > REGION_BYTES && again > total / 4 && again > report.aged_bytes / 4 * 3 {
+            self.eager_collections_left = EAGER_COLLECTIONS;
+        }
+
+        // A collection that came early says nothing about the size.
+        if self.nursery_is_fixed || report.allocated < self.nursery / 2 {
+            return;
+        }
+        let share = report.pause.as_secs_f64() / (report.pause + report.running).as_secs_f64().max(f64::MIN_POSITIVE);
+        self.overhead = (self.overhead + share) / 2.0;
+        if self.overhead > HIGH_OVERHEAD {
+            self.nursery = (2 * self.nursery).min(LARGEST_NURSERY).min(self.maximum / 3);
+            self.overhead /= 2.0;
+        } else if self.overhead < LOW_OVERHEAD {
+            self.nursery -= self.nursery / 8;
+        }
+        self.nursery = self.nursery.max(self.smallest_nursery());
+    }
+
+    /// Lets the old space double, but leaves a third of what is free to the nursery.
+    pub fn after_full(&mut self, live: usize) {
+        let growth = live.max(LEAST_GROWTH).max(self.initial.saturating_sub(live));
+        self.old_limit = live + growth.min(self.maximum.saturating_sub(live) * 2 / 3);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(nursery: Option<usize>) -> Policy {
+        Policy::new(&HeapOptions { maximum: 3 << 30, initial: None, nursery, verify: false })
+    }
+
+    fn collect(policy: &mut Policy, times: usize, pause_micros: u64, copied: Copied) {
+        for _ in 0..times {
+            let (pause, running) = (Duration::from_micros(pause_micros), Duration::from_millis(10));
+            let allocated = policy.eden(0);
+            policy.after_young(&YoungReport { pause, running, allocated, aged_bytes: copied.again, copied });
+        }
+    }
+
+    #[test]
+    fn the_nursery_follows_the_cost_of_collections_unless_it_is_fixed() {
+        let (mut free, mut fixed) = (policy(None), policy(Some(20 << 20)));
+        collect(&mut free, 20, 5000, Copied::default());
+        collect(&mut fixed, 20, 5000, Copied::default());
+        assert_eq!((free.eden(0), fixed.eden(0)), (LARGEST_NURSERY, 20 * MEGABYTE));
+        collect(&mut free, 200, 1, Copied::default());
+        assert_eq!(free.eden(0), SMALLEST_NURSERY);
+    }
+
+    #[test]
+    fn survivors_that_do_not_die_are_promoted_at_once_for_a_while() {
+        let mut policy = policy(None);
+        collect(&mut policy, 1, 100, Copied { total: 4 << 20, again: 2 << 20 });
+        assert_eq!(policy.tenure_age(), 0);
+        collect(&mut policy, EAGER_COLLECTIONS as usize, 100, Copied { total: 2 << 20, again: 0 });
+        assert_eq!(policy.tenure_age(), OLDEST);
+    }
+
+    #[test]
+    fn a_nearly_full_heap_keeps_room_for_young_collections() {
+        let mut policy = policy(None);
+        policy.after_full(policy.maximum - 12);
+        assert_eq!(policy.eden(policy.old_limit), 2);
+    }
+}
