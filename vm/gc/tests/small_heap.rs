@@ -1,0 +1,112 @@
+//! A heap that is often full, with unshifted references.
+
+mod mock;
+
+use std::collections::HashSet;
+
+use cortado_api::{Cause, Collector};
+use cortado_heap::ReferenceStrength::*;
+use mock::{Kind, Vm};
+
+const MAXIMUM: usize = 16 << 20;
+
+#[test]
+fn random_programs_agree_with_the_model() {
+    for seed in 0..4 {
+        let mut vm = Vm::new(MAXIMUM);
+        mock::program::run(&mut vm, seed, 2000);
+        assert!(vm.young_collections > 0 && vm.full_collections > 0);
+    }
+    assert_eq!(cortado_heap::reference_shift(), 0);
+}
+
+#[test]
+fn nearly_all_of_the_heap_can_be_filled_and_used_again() {
+    let mut vm = Vm::new(MAXIMUM);
+    for length in [1000, 30_000, 3_000_000] {
+        let mut filled = 0;
+        while vm.build(1, Kind::Bytes(length), &[]).is_some() && vm.build(0, Kind::Node, &[0, 1]).is_some() {
+            filled += length;
+            vm.allocate(Kind::Bytes(length / 3));
+        }
+        assert!(filled > MAXIMUM / 100 * 85, "{filled} bytes in arrays of {length}");
+        vm.roots.strong.fill(None);
+    }
+    assert!(vm.allocate(Kind::Bytes(MAXIMUM - 16)).is_some());
+    assert!(vm.allocate(Kind::Bytes(MAXIMUM)).is_none());
+}
+
+#[test]
+fn short_lived_objects_need_no_full_collection() {
+    let mut vm = Vm::new(MAXIMUM);
+    for length in [10_000, 300_000].repeat(300) {
+        vm.build(0, Kind::Bytes(length), &[]).unwrap();
+    }
+    assert!(vm.young_collections > 10);
+    assert_eq!(vm.full_collections, 0);
+}
+
+#[test]
+fn the_room_of_dead_mirrors_is_reused_between_live_ones() {
+    let mut vm = Vm::new(MAXIMUM);
+    for index in 0..20_000 {
+        let root = usize::from(index % 20 != 0);
+        vm.build(root, Kind::Mirror(200 + index % 300), &[0]).unwrap();
+    }
+    vm.collect(Cause::Explicit);
+    assert!(vm.collector.usage().used < MAXIMUM / 8);
+}
+
+#[test]
+fn a_pinned_object_stays_and_moves_again_once_it_is_released() {
+    let mut vm = Vm::new(MAXIMUM);
+    vm.build(1, Kind::Wide, &[]);
+    let pinned = vm.build(0, Kind::Node, &[]).unwrap();
+    vm.roots.strong[1] = None;
+    vm.roots.pinned.push(pinned);
+    for cause in [Cause::Allocation, Cause::Explicit, Cause::LastResort] {
+        vm.collect(cause);
+        assert_eq!(vm.roots.strong[0], Some(pinned));
+    }
+    vm.roots.pinned.clear();
+    vm.collect(Cause::LastResort);
+    assert_ne!(vm.roots.strong[0], Some(pinned));
+}
+
+#[test]
+fn a_finalizable_object_loses_its_weak_references_first_and_its_phantom_ones_last() {
+    for cause in [Cause::Allocation, Cause::Explicit] {
+        let mut vm = Vm::new(MAXIMUM);
+        vm.build(0, Kind::Node, &[]);
+        for (root, strength) in [(1, Weak), (2, Final), (3, Phantom)] {
+            vm.build(root, Kind::Reference(strength), &[0]);
+        }
+        let mut drop_and_expect = |dropped: usize, enqueued: &[usize]| {
+            vm.roots.strong[dropped] = None;
+            vm.collect(cause);
+            let expected: HashSet<_> = enqueued.iter().filter_map(|&root| vm.roots.strong[root]).collect();
+            assert_eq!(HashSet::from_iter(vm.roots.enqueued.iter().copied()), expected);
+        };
+        drop_and_expect(0, &[1, 2]);
+        drop_and_expect(0, &[]);
+        drop_and_expect(2, &[3]);
+    }
+}
+
+#[test]
+fn a_long_list_needs_no_deep_stack() {
+    let mut vm = Vm::new(MAXIMUM);
+    for _ in 0..200_000 {
+        vm.build(0, Kind::Node, &[0]).unwrap();
+    }
+    assert_eq!(vm.collect(Cause::Explicit).marked_objects, 200_000);
+}
+
+#[test]
+#[should_panic = "which is young, from a clean card"]
+fn verification_finds_a_store_without_its_barrier() {
+    let mut vm = Vm::new(MAXIMUM);
+    let mirror = vm.build(0, Kind::Mirror(1), &[]).unwrap();
+    mirror.extra_slots(mirror.shape())[0].store(vm.allocate(Kind::Node));
+    vm.collect(Cause::Allocation);
+}
