@@ -1,0 +1,72 @@
+//! The project's chores, as `cargo xtask`. It drives cargo and the built binary, and links no part of the VM.
+
+mod bench;
+mod jdk;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, process};
+
+use anyhow::{Context, Result, ensure};
+
+const USAGE: &str = "\
+Usage: cargo xtask <chore>
+
+  run [ARGUMENTS]    build cortado and run it, as in `cargo xtask run demos/Hello.java`
+  test [ARGUMENTS]   run all tests; the arguments go to `cargo test`
+  bench [NAMES]      time the programs in benches/ on cortado and on java
+      --runs N         pairs of runs for each program (3)
+      --flags FLAGS    flags for cortado
+      --both FLAGS     flags for both, as in --both '-Dscale=0.1 -Drounds=5'
+
+Each uses the JDK that cortado would use, and installs one if there is none.";
+
+fn main() -> Result<()> {
+    let mut arguments = env::args_os().skip(1);
+    let chore = arguments.next().unwrap_or_default();
+    let arguments: Vec<OsString> = arguments.collect();
+    match chore.to_str() {
+        Some("run") => {
+            let jdk = jdk::ensure()?;
+            Err(Command::new(build()?).env("JAVA_HOME", jdk.home).args(arguments).exec().into())
+        }
+        Some("test") => {
+            let jdk = jdk::ensure()?;
+            run(cargo().args(["test", "--workspace", "--profile", "quick"]).args(arguments).env("JAVA_HOME", jdk.home))
+        }
+        Some("bench") => bench::bench(arguments),
+        _ => {
+            eprintln!("{USAGE}");
+            process::exit(2)
+        }
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+/// Cargo's target folder, wherever it is configured to be: this program runs from `debug/examples/` inside it.
+fn target() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(3).context("run this program as `cargo xtask`")?.into())
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root());
+    cargo
+}
+
+/// Builds the release binary, and gives its path.
+fn build() -> Result<PathBuf> {
+    run(cargo().args(["build", "--release", "--bin", "cortado"]))?;
+    Ok(target()?.join("release/cortado"))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed ({status})");
+    Ok(())
+}
