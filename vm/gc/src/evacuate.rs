@@ -8,15 +8,17 @@ use cortado_heap::{CARD_BYTES, ClassId, ObjRef, REGION_BYTES, Region, RegionKind
 use parking_lot::Mutex;
 
 use crate::space::Space;
-use crate::tables::{Tables, prefetch};
-use crate::work::{CHUNK_SLOTS, Task, Work, Worker};
+use crate::tables::{CACHE_LINE, Tables, prefetch, prefetch_range};
+use crate::work::{self, CHUNK_SLOTS, Task, Work, Worker};
 
 /// The header of an object that has been copied is the copy's address with this bit set.
 const FORWARDED: u64 = 1 << 63;
 /// The highest age that a header can hold.
 pub const OLDEST: u64 = 3;
-/// How many runs of dirty cards ahead of the scan their memory is asked for.
-const RUNS_AHEAD: usize = 2;
+/// Objects that were allocated together tend to survive together, so the memory this far on either side is soon needed.
+const AHEAD: usize = 256;
+/// How many dirty cards ahead of the scan their memory is asked for.
+const CARDS_AHEAD: usize = 6;
 
 /// A part of the old space in which cards may be dirty.
 pub struct CardedRange {
@@ -61,7 +63,7 @@ pub struct Evacuator<'a, 'space> {
     stack: Vec<Task>,
     survivor_buffer: Range<usize>,
     old_buffer: Range<usize>,
-    dirty_runs: Vec<Range<usize>>,
+    dirty_cards: Vec<usize>,
     copied: Copied,
     pub discovered: Vec<ObjRef>,
 }
@@ -90,7 +92,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
             stack: Vec::new(),
             survivor_buffer: 0..0,
             old_buffer: 0..0,
-            dirty_runs: Vec::new(),
+            dirty_cards: Vec::new(),
             copied: Copied::default(),
             discovered: Vec::new(),
         }
@@ -132,6 +134,10 @@ impl<'a, 'space> Evacuator<'a, 'space> {
             self.refill_old(size);
         }
         let address = if stays_young { self.survivor_buffer.start } else { self.old_buffer.start };
+
+        prefetch(address + AHEAD);
+        prefetch(object.address() + AHEAD);
+        prefetch(object.address() - AHEAD);
 
         // Whoever loses the race needs only the address, so the contents can follow.
         let forwarding = address as u64 | FORWARDED;
@@ -242,37 +248,41 @@ impl<'a, 'space> Evacuator<'a, 'space> {
         retire(space, std::mem::replace(&mut self.old_buffer, fresh));
     }
 
-    /// Cleans the dirty cards of a range and visits their slots. Returns how many there were.
+    /// Cleans the dirty cards of a range and queues their slots that point to young objects. Returns how many cards.
+    ///
+    /// Few words of a card look like such a slot, so only for those is it worked out whether they are one.
+    /// The referent of an old reference counts as a slot.
     #[inline(never)]
     fn scan_cards(&mut self, carded: &CardedRange) -> usize {
-        let mut runs = std::mem::take(&mut self.dirty_runs);
-        self.tables.cards.take_dirty(carded.range.clone(), &mut runs);
-        for (index, run) in runs.iter().enumerate() {
-            if let Some(ahead) = runs.get(index + RUNS_AHEAD) {
-                (ahead.start - 64..ahead.start + CARD_BYTES).step_by(64).for_each(prefetch);
-            }
-            let marks = self.tables.marks;
-            if let Some(object) = carded.owner.or_else(|| marks.object_before(run.start)) {
-                self.scan_within(object, run);
-            }
-            if carded.owner.is_none() {
-                marks.objects(run.clone()).for_each(|object| self.scan_within(object, run));
+        let (tables, mut dirty) = (self.tables, std::mem::take(&mut self.dirty_cards));
+        dirty.clear();
+        tables.cards.take_dirty(carded.range.clone(), &mut dirty);
+        dirty.iter().take(CARDS_AHEAD).for_each(|&card| prefetch_range(card..card + CARD_BYTES));
+        let mut holder = carded.owner;
+        for (index, &card) in dirty.iter().enumerate() {
+            let ahead = *dirty.get(index + CARDS_AHEAD).unwrap_or(&card);
+            for offset in (0..CARD_BYTES).step_by(CACHE_LINE) {
+                prefetch(ahead + offset);
+                // SAFETY: the card is in the heap, and any bits may be read as a slot's.
+                for word in unsafe { &*((card + offset) as *const [Slot; CACHE_LINE / size_of::<Slot>()]) } {
+                    if tables.regions.kind_at(tables.target(word)).is_young() {
+                        self.visit_if_slot(word, &mut holder);
+                    }
+                }
             }
         }
-        let cards = runs.drain(..).map(|run| run.len() / CARD_BYTES).sum();
-        self.dirty_runs = runs;
-        cards
+        self.dirty_cards = dirty;
+        self.dirty_cards.len()
     }
 
-    /// Visits the slots of an old object that lie in `range`. Its referent, if it has one, is kept alive.
-    #[inline(always)]
-    fn scan_within(&mut self, object: ObjRef, range: &Range<usize>) {
-        let shape = self.tables.shape(object);
-        object.fields(shape).filter(|slot| range.contains(&slot.address())).for_each(|slot| self.visit(slot));
-        if !matches!(shape.kind, ShapeKind::Plain | ShapeKind::PrimitiveArray { .. }) {
-            let slots = object.extra_slots(shape);
-            let index = |address: usize| address.saturating_sub(slots.as_ptr() as usize) / size_of::<Slot>();
-            self.visit_all(&slots[index(range.start).min(slots.len())..index(range.end).min(slots.len())]);
+    /// `holder` is the last old object that was found at or before a lower word.
+    #[inline(never)]
+    fn visit_if_slot(&mut self, word: &Slot, holder: &mut Option<ObjRef>) {
+        if holder.is_none_or(|object| object.address() + object.size() <= word.address()) {
+            *holder = self.tables.marks.object_up_to(word.address());
+        }
+        if holder.is_some_and(|object| object.has_slot(self.tables.shape(object), word)) {
+            self.visit(word);
         }
     }
 }
@@ -294,6 +304,7 @@ impl Worker for Evacuator<'_, '_> {
                 // SAFETY: `visit` queued the address of a slot in an object that does not move again.
                 Work::Address(slot) => self.update::<RACING>(unsafe { &*(slot as *const Slot) }),
                 Work::Slots(slots) => {
+                    work::prefetch_next_chunk(slots);
                     self.visit_all(slots);
                     steps = steps.saturating_sub(slots.len() / 16);
                 }

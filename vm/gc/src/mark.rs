@@ -82,13 +82,11 @@ impl Marker {
     #[inline(always)]
     fn reach<const RACING: bool>(&mut self, object: Option<ObjRef>) {
         let marks = self.tables.marks;
-        let Some(address) = object.map(ObjRef::address).filter(|&address| !marks.is_marked(address)) else { return };
-        if !RACING {
-            marks.mark(address);
-        } else if !marks.race_to_mark(address) {
-            return;
+        if let Some(object) = object
+            && marks.try_mark::<RACING>(object.address())
+        {
+            self.stack.push(Task::address(object.address()));
         }
-        self.stack.push(Task::address(address));
     }
 
     #[inline(always)]
@@ -148,7 +146,10 @@ impl Worker for Marker {
                         queue[entered % IN_FLIGHT] = address;
                         entered += 1;
                     }
-                    Work::Slots(slots) => self.reach_all::<RACING>(slots.iter()),
+                    Work::Slots(slots) => {
+                        work::prefetch_next_chunk(slots);
+                        self.reach_all::<RACING>(slots.iter());
+                    }
                     Work::Numbered(_) => unreachable!("marking numbers no tasks"),
                 }
             }

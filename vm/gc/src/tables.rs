@@ -1,9 +1,12 @@
 //! The heap's side tables, bundled so that a tracing loop can hold its own copy.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_heap::{CardTable, MarkBits, ObjRef, RegionMap, Shape, Slot, reference_shift, shapes};
+
+pub const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Tables {
@@ -57,4 +60,9 @@ pub fn prefetch(address: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
+
+#[inline]
+pub fn prefetch_range(range: Range<usize>) {
+    range.step_by(CACHE_LINE).for_each(prefetch);
 }

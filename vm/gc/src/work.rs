@@ -11,6 +11,7 @@ use crossbeam_deque::{Injector, Steal};
 use parking_lot::{Condvar, Mutex};
 
 use crate::gang::Gang;
+use crate::tables::prefetch_range;
 
 /// How many steps a worker takes before it looks whether others need work.
 const QUANTUM: usize = 512;
@@ -61,6 +62,13 @@ impl Task {
             }
         }
     }
+}
+
+/// Asks for the piece of an array that a stack yields after `chunk`.
+#[inline]
+pub fn prefetch_next_chunk(chunk: &[Slot]) {
+    let next = chunk.as_ptr_range().end as usize;
+    prefetch_range(next..next + size_of_val(chunk));
 }
 
 pub trait Worker: Send {

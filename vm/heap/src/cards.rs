@@ -56,31 +56,27 @@ impl CardTable {
         unsafe { self.entry(range.start).write_bytes(0, range.len() >> CARD_SHIFT) }
     }
 
-    /// Like [`Self::clean`], and adds the addresses that dirty cards covered to `runs`, neighbours joined.
-    pub fn take_dirty(self, range: Range<usize>, runs: &mut Vec<Range<usize>>) {
+    /// Like [`Self::clean`], and adds the address of each card that was dirty to `found`.
+    pub fn take_dirty(self, range: Range<usize>, found: &mut Vec<usize>) {
         // SAFETY: the table covers the heap, and this thread has these cards to itself.
         let cards = unsafe { std::slice::from_raw_parts_mut(self.entry(range.start), range.len() >> CARD_SHIFT) };
         let (strides, rest) = cards.as_chunks_mut::<STRIDE>();
         let rest_start = range.start + strides.len() * STRIDE * CARD_BYTES;
         for (index, stride) in strides.iter_mut().enumerate() {
             if stride.iter().fold(0, |any, card| any | card) != 0 {
-                take_each(stride, range.start + index * STRIDE * CARD_BYTES, runs);
+                take_each(stride, range.start + index * STRIDE * CARD_BYTES, found);
             }
         }
-        take_each(rest, rest_start, runs);
+        take_each(rest, rest_start, found);
     }
 }
 
 #[inline]
-fn take_each(cards: &mut [u8], address: usize, runs: &mut Vec<Range<usize>>) {
+fn take_each(cards: &mut [u8], address: usize, found: &mut Vec<usize>) {
     let mut dirty = cards.iter().enumerate().fold(0, |bits, (index, &card)| bits | u64::from(card != 0) << index);
     cards.fill(0);
     while dirty != 0 {
-        let start = address + dirty.trailing_zeros() as usize * CARD_BYTES;
-        match runs.last_mut() {
-            Some(run) if run.end == start => run.end += CARD_BYTES,
-            _ => runs.push(start..start + CARD_BYTES),
-        }
+        found.push(address + dirty.trailing_zeros() as usize * CARD_BYTES);
         dirty &= dirty - 1;
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::layout::{ALIGNMENT, CARD_SHIFT};
 use crate::reservation::{HEAP_START, reserve_table};
-use crate::{CARD_BYTES, ObjRef, Region};
+use crate::{CARD_BYTES, ObjRef, REGION_BYTES};
 
 const _: () = assert!(CARD_BYTES == ALIGNMENT * u64::BITS as usize, "one word of bits covers one card");
 
@@ -53,11 +53,17 @@ impl MarkBits {
         word.store(word.load(Relaxed) | bit(address), Relaxed);
     }
 
-    /// Sets a bit. Of several threads that try, one gets `true`.
+    /// Sets a bit, and returns whether it was clear. With `RACING`, other threads may be marking anywhere.
     #[inline]
-    pub fn race_to_mark(self, address: usize) -> bool {
-        let bit = bit(address);
-        self.word(address).fetch_or(bit, Relaxed) & bit == 0
+    pub fn try_mark<const RACING: bool>(self, address: usize) -> bool {
+        if self.is_marked(address) {
+            false
+        } else if RACING {
+            self.word(address).fetch_or(bit(address), Relaxed) & bit(address) == 0
+        } else {
+            self.mark(address);
+            true
+        }
     }
 
     /// Clears the bits of whole cards that no other thread is using.
@@ -91,12 +97,16 @@ impl MarkBits {
         range.step_by(CARD_BYTES).flat_map(move |card| self.objects_in_card(card))
     }
 
-    /// The last marked object that starts in the same region as the card at address `card`, and before it.
+    /// The last marked object that starts in the region of `address`, and not after it.
     #[inline]
-    pub fn object_before(self, card: usize) -> Option<ObjRef> {
-        let mut earlier = (Region::containing(card).start() / CARD_BYTES..card / CARD_BYTES).map(|at| at * CARD_BYTES);
-        let card = earlier.rfind(|&card| self.word(card).load(Relaxed) != 0)?;
-        Some(object_at(card, self.word(card).load(Relaxed).ilog2()))
+    pub fn object_up_to(self, address: usize) -> Option<ObjRef> {
+        let mut card = address - address % CARD_BYTES;
+        let mut bits = self.word(card).load(Relaxed) & (bit(address) | (bit(address) - 1));
+        while bits == 0 && !card.is_multiple_of(REGION_BYTES) {
+            card -= CARD_BYTES;
+            bits = self.word(card).load(Relaxed);
+        }
+        Some(object_at(card, bits.checked_ilog2()?))
     }
 }
 

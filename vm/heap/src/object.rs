@@ -135,6 +135,14 @@ impl ObjRef {
         unsafe { std::slice::from_raw_parts(self.at(offset), count) }
     }
 
+    /// Whether `word`, which is not before the object, is one of its [`Self::slots`].
+    #[inline]
+    pub fn has_slot(self, shape: &Shape, word: *const Slot) -> bool {
+        let is_field = |offset| shape.references.binary_search(&offset).is_ok();
+        self.extra_slots(shape).as_ptr_range().contains(&word)
+            || u32::try_from(word as usize - self.address()).is_ok_and(is_field)
+    }
+
     /// Every slot of the object, whatever its strength.
     #[inline]
     pub fn slots<'a>(self, shape: &Shape) -> impl Iterator<Item = &'a Slot> + use<'a> {
