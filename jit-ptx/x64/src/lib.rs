@@ -6,5 +6,7 @@ mod asm;
 mod baseline;
 mod listing;
 mod masm;
+mod optimising;
 
 pub use baseline::BaselineCompiler;
+pub use optimising::GraphCompiler;

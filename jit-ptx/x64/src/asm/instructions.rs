@@ -190,6 +190,10 @@ impl Assembler {
         self.emit_unary(form!(neg DWORD [rax]).wide(wide), register);
     }
 
+    pub fn reverse_bytes(&mut self, wide: bool, register: Reg) {
+        self.extend(&[0x40 | u8::from(wide) << 3 | register.0 >> 3, 0x0f, 0xc8 | register.0 & 7]);
+    }
+
     pub fn shift(&mut self, op: Shift, wide: bool, register: Reg, count: u8) {
         let count = count & if wide { 63 } else { 31 };
         if count != 0 {

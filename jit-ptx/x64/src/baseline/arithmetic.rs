@@ -50,7 +50,7 @@ impl Translator<'_> {
         }
         self.load(wide, RAX, self.stack.peek(2 * kind.slots()));
         self.stack.drop(2 * kind.slots());
-        self.masm.divide(wide, divisor);
+        self.masm.divide(wide, divisor, true);
         self.push_from(kind, result);
     }
 

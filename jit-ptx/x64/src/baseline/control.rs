@@ -100,10 +100,7 @@ impl Translator<'_> {
 
     fn lock_or_unlock(&mut self, stub: Stub, object: Reg) {
         self.with_slow_path(
-            |this, slow| match stub {
-                Stub::MonitorEnter => this.masm.lock(object, slow),
-                _ => this.masm.unlock(object, slow),
-            },
+            |this, slow| this.masm.lock_or_unlock(stub, object, slow),
             |this| this.call_stub(stub, &[object.into()]),
         );
     }

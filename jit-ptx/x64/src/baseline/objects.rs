@@ -9,11 +9,7 @@ use cortado_heap::layout::ARRAY_LENGTH;
 use super::stack::Item;
 use super::{Translator, Unresolved};
 use crate::asm::*;
-use crate::masm::{OutOfLine, SCRATCH, element, stub_argument, thread_argument};
-
-fn id(class: ClassId) -> Source {
-    Source::Immediate(class.0 as i32)
-}
+use crate::masm::{OutOfLine, SCRATCH, element, id, stub_argument, thread_argument};
 
 impl Translator<'_> {
     pub(super) fn class(&self, index: u16) -> Result<ClassId, Unresolved> {
@@ -229,7 +225,7 @@ impl Translator<'_> {
         self.flush();
         let length = self.register_or_immediate(length, RCX);
         self.allocate(Stub::NewArray, &[id(class), length], |this, slow| {
-            this.masm.allocate_array(RAX, class, element, length, slow);
+            this.masm.allocate_array(RAX, id(class), element, length, slow);
         });
     }
 

@@ -8,17 +8,23 @@ use crate::asm::*;
 
 impl MacroAssembler {
     /// Divides `rax` by a register that is not zero, `rax` or `rdx`. The quotient is in `rax`, the remainder in `rdx`.
-    pub fn divide(&mut self, wide: bool, divisor: Reg) {
+    pub fn divide(&mut self, wide: bool, divisor: Reg, may_overflow: bool) {
+        let divide = |masm: &mut Self| {
+            match wide {
+                true => dynasm!(masm ; .arch x64 ; cqo),
+                false => dynasm!(masm ; .arch x64 ; cdq),
+            }
+            masm.emit_unary(form!(idiv DWORD [rax]).wide(wide), divisor);
+        };
+        if !may_overflow {
+            return divide(self);
+        }
         // The processor traps on the smallest value divided by -1.
         self.cmp(wide, divisor, -1);
         self.with_slow_path(
             |masm, minus_one| {
                 masm.jump_if(Condition::Equal, minus_one);
-                match wide {
-                    true => dynasm!(masm ; .arch x64 ; cqo),
-                    false => dynasm!(masm ; .arch x64 ; cdq),
-                }
-                masm.emit_unary(form!(idiv DWORD [rax]).wide(wide), divisor);
+                divide(masm);
             },
             |masm| {
                 masm.neg(wide, RAX);

@@ -1,17 +1,17 @@
 //! Reading, writing, allocating and locking objects.
 
-use cortado_api::abi::{REENTERED, thread};
+use cortado_api::abi::{REENTERED, Stub, thread};
 use cortado_api::{Barrier, ClassId};
 use cortado_classfile::Kind;
 use cortado_heap::layout::{
     self, ALIGNMENT, ARRAY_ELEMENTS, ARRAY_LENGTH, CARD_SHIFT, CLASS_SHIFT, DIRTY_CARD, LOCKED,
 };
 
-use super::{MacroAssembler, OutOfLine, SCRATCH, THREAD};
+use super::{MacroAssembler, OutOfLine, SCRATCH, THREAD, id};
 use crate::asm::*;
 
 /// The logarithm of the size of a field or an element.
-pub fn size_shift(kind: Kind) -> u8 {
+fn size_shift(kind: Kind) -> u8 {
     kind.bytes().trailing_zeros() as u8
 }
 
@@ -97,21 +97,25 @@ impl MacroAssembler {
 
     /// Takes an object from the allocation buffer, or jumps to `full`.
     pub fn allocate_instance(&mut self, object: Reg, class: ClassId, size: u32, full: Label) {
+        self.allocate(object, id(class), size, full);
+    }
+
+    fn allocate(&mut self, object: Reg, class: Source, size: u32, full: Label) {
         self.mov(true, object, THREAD.at(thread::ALLOCATION_TOP));
         self.lea(true, SCRATCH, object.at(size as i32));
         self.claim(object, class, full);
     }
 
     /// Takes an array from the allocation buffer, or jumps to `full`, as it does for a negative length.
-    /// `length` is an immediate or a register other than `array`.
-    pub fn allocate_array(&mut self, array: Reg, class: ClassId, element: Kind, length: Source, full: Label) {
+    /// `class` and `length` are immediates, or registers other than `array`.
+    pub fn allocate_array(&mut self, array: Reg, class: Source, element: Kind, length: Source, full: Label) {
         let shift = size_shift(element);
         if let Source::Immediate(count) = length {
             let size = layout::array_size(shift, count as u32 as usize);
             if size > self.target.collector.largest_buffered {
                 return self.jump(full);
             }
-            self.allocate_instance(array, class, size as u32, full);
+            self.allocate(array, class, size as u32, full);
         } else {
             self.mov_source(false, SCRATCH, length);
             self.mov(true, array, THREAD.at(thread::ALLOCATION_TOP));
@@ -123,15 +127,28 @@ impl MacroAssembler {
     }
 
     /// Claims the buffer from `object` up to [`SCRATCH`].
-    fn claim(&mut self, object: Reg, class: ClassId, full: Label) {
+    fn claim(&mut self, object: Reg, class: Source, full: Label) {
         self.cmp(true, SCRATCH, THREAD.at(thread::ALLOCATION_END));
         self.jump_if(Condition::Above, full);
         self.store(true, THREAD.at(thread::ALLOCATION_TOP), SCRATCH);
-        self.store(false, object.at(0), (class.0 << CLASS_SHIFT) as i32);
+        let header = match class {
+            Source::Immediate(class) => (class << CLASS_SHIFT).into(),
+            Source::Rm(class) => {
+                self.mov(false, SCRATCH, class);
+                self.shift(Shift::Left, false, SCRATCH, CLASS_SHIFT as u8);
+                Source::from(SCRATCH)
+            }
+        };
+        self.store(false, object.at(0), header);
     }
 
-    /// Locks an object that is free or that the thread locked last, or jumps to `slow`. Overwrites `rax`.
-    pub fn lock(&mut self, object: Reg, slow: Label) {
+    /// Does the common cases of a monitor stub's work, or jumps to `slow`. Overwrites `rax`.
+    pub fn lock_or_unlock(&mut self, stub: Stub, object: Reg, slow: Label) {
+        if stub == Stub::MonitorEnter { self.lock(object, slow) } else { self.unlock(object, slow) }
+    }
+
+    /// Locks an object that is free or that the thread locked last.
+    fn lock(&mut self, object: Reg, slow: Label) {
         let top = THREAD.at(thread::LOCK_TOP);
         self.mov(true, SCRATCH, top);
         self.cmp(true, SCRATCH, THREAD.at(thread::LOCK_END));
@@ -157,8 +174,8 @@ impl MacroAssembler {
         self.store(true, top, SCRATCH);
     }
 
-    /// Unlocks the object that the thread locked last if nobody waits for it, or jumps to `slow`. Overwrites `rax`.
-    pub fn unlock(&mut self, object: Reg, slow: Label) {
+    /// Unlocks the object that the thread locked last if nobody waits for it.
+    fn unlock(&mut self, object: Reg, slow: Label) {
         let top = THREAD.at(thread::LOCK_TOP);
         self.mov(true, SCRATCH, top);
         self.newest_lock_less(object);

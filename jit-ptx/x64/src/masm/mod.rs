@@ -10,10 +10,10 @@ mod types;
 use std::ops::{Deref, DerefMut};
 
 use cortado_api::abi::{REGISTER_ARGUMENTS, Stub, Target, thread};
-use cortado_api::{Bailout, MethodRef};
+use cortado_api::{Bailout, ClassId, MethodRef};
 use dynasmrt::dynasm;
 
-pub use heap::{element, size_shift};
+pub use heap::element;
 
 use crate::asm::*;
 
@@ -22,6 +22,10 @@ pub const CALLEE: Reg = RBX;
 pub const ARGUMENT_REGISTERS: [Reg; REGISTER_ARGUMENTS] = [RDI, RSI, RDX, RCX, R8, R9];
 pub const SCRATCH: Reg = R11;
 pub const FLOAT_SCRATCH: Xmm = Xmm(15);
+
+pub fn id(class: ClassId) -> Source {
+    Source::Immediate(class.0 as i32)
+}
 
 pub fn stub_argument(index: usize) -> Mem {
     THREAD.at(thread::STUB_ARGUMENTS + 8 * index as i32)

@@ -1,0 +1,106 @@
+//! Floating-point arithmetic, with AVX's three operands.
+
+use cortado_classfile::Arithmetic;
+use cortado_graph::ir::{BinaryOp, NodeId, Type, UnaryOp};
+
+use super::Lowering;
+use crate::asm::*;
+use crate::masm::{MacroAssembler, OutOfLine};
+
+impl Lowering<'_> {
+    pub(super) fn float_binary(&mut self, node: NodeId, op: BinaryOp) {
+        let double = self.is_wide(node);
+        let (op, [a, b]) = match op {
+            BinaryOp::Add => (Arithmetic::Add, self.commuted(node)),
+            BinaryOp::Multiply => (Arithmetic::Mul, self.commuted(node)),
+            BinaryOp::Subtract => (Arithmetic::Sub, self.graph.operands(node)),
+            BinaryOp::Divide => (Arithmetic::Div, self.graph.operands(node)),
+            _ => {
+                let [a, b] = self.graph.operands(node);
+                let (a, b, result) = (self.reg(a), self.reg(b), self.result(node));
+                return self.pure(move |masm, at| match op {
+                    BinaryOp::Remainder => masm.float_remainder(double, at.xmm(result), at.xmm(a), at.xmm(b)),
+                    _ => extreme(masm, op == BinaryOp::Min, double, [result, a, b].map(|slot| at.xmm(slot))),
+                });
+            }
+        };
+        let form = MacroAssembler::float_form(op, double);
+        let (a, b, result) = (self.reg(a), self.rm(b), self.result(node));
+        self.pure(move |masm, at| masm.emit_vex(form, at.xmm(result), at.xmm(a), at.rm(b)));
+    }
+
+    pub(super) fn fused_multiply_add(&mut self, node: NodeId) {
+        let form = form!(vfmadd231ss xmm0, xmm0, xmm0).wide(self.is_wide(node));
+        let [a, b, c] = self.graph.operands(node);
+        let (a, b, result) = (self.reg(a), self.rm(b), self.result_over(node, c));
+        self.pure(move |masm, at| masm.emit_vex(form, at.xmm(result), at.xmm(a), at.rm(b)));
+    }
+
+    /// An operation whose operand or result is floating-point.
+    pub(super) fn float_unary(&mut self, node: NodeId, op: UnaryOp) {
+        let input = self.graph.input(node, 0);
+        let (from_wide, to_wide) = (self.is_wide(input), self.is_wide(node));
+        let from_integer = self.graph.ty(input).is_integer();
+        if from_integer && matches!(op, UnaryOp::Convert { .. }) {
+            let (value, result) = (self.rm(input), self.result(node));
+            return self.pure(move |masm, at| masm.integer_to_float(from_wide, to_wide, at.xmm(result), at.rm(value)));
+        }
+        let (value, result) = (self.reg(input), self.result(node));
+        self.pure(move |masm, at| {
+            // Naming the operand twice keeps the result from depending on what its register held.
+            let (to, from) = (at.xmm(result), at.xmm(value));
+            match op {
+                UnaryOp::Negate => {
+                    let sign = masm.sign_bit(from_wide);
+                    masm.emit_vex(form!(xorps xmm0, xmm0), to, from, sign);
+                }
+                UnaryOp::Abs => {
+                    let magnitude = masm.constant(if from_wide { i64::MAX as u128 } else { i32::MAX as u128 });
+                    masm.emit_vex(form!(andps xmm0, xmm0), to, from, magnitude);
+                }
+                UnaryOp::SquareRoot => masm.emit_vex(form!(sqrtss xmm0, xmm0).double(from_wide), to, from, from),
+                UnaryOp::Round => round(masm, from_wide, to, from, 0),
+                UnaryOp::Floor => round(masm, from_wide, to, from, 1),
+                UnaryOp::Ceiling => round(masm, from_wide, to, from, 2),
+                UnaryOp::Convert { to: Type::Float | Type::Double } => {
+                    masm.emit_vex(form!(cvtss2sd xmm0, xmm0).double(from_wide), to, from, from);
+                }
+                UnaryOp::Convert { .. } => masm.float_to_integer(from_wide, to_wide, at.reg(result), from),
+                UnaryOp::Reinterpret { .. } if from_integer => masm.bits_to_float(from_wide, to, at.reg(value)),
+                UnaryOp::Reinterpret { .. } => masm.float_to_bits(from_wide, at.reg(result), from),
+                _ => unreachable!("{op:?} is not an operation on floating-point values"),
+            }
+        });
+    }
+}
+
+/// `mode` is the processor's number for the direction.
+fn round(masm: &mut MacroAssembler, double: bool, to: Xmm, from: Xmm, mode: u8) {
+    let form = if double { form!(roundsd xmm0, xmm0, 0) } else { form!(roundss xmm0, xmm0, 0) };
+    masm.emit_vex(form, to, from, from);
+    masm.push(mode);
+}
+
+/// `Math.min` or `Math.max`, which differ from the processor's for zeros and NaN.
+fn extreme(masm: &mut MacroAssembler, least: bool, double: bool, [to, a, b]: [Xmm; 3]) {
+    let (ordinary, of_equals) = match least {
+        true => (form!(minss xmm0, xmm0), form!(orps xmm0, xmm0)),
+        false => (form!(maxss xmm0, xmm0), form!(andps xmm0, xmm0)),
+    };
+    masm.compare_floats(double, a, b.into());
+    masm.with_slow_path(
+        |masm, equal_or_unordered| {
+            masm.jump_if(Condition::Equal, equal_or_unordered);
+            masm.emit_vex(ordinary.double(double), to, a, b);
+        },
+        |masm| {
+            masm.with_slow_path(
+                |masm, unordered| {
+                    masm.jump_if(Condition::Unordered, unordered);
+                    masm.emit_vex(of_equals, to, a, b);
+                },
+                |masm| masm.emit_vex(MacroAssembler::float_form(Arithmetic::Add, double), to, a, b),
+            );
+        },
+    );
+}
