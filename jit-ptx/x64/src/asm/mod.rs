@@ -3,6 +3,8 @@
 mod form;
 mod instructions;
 mod operand;
+#[cfg(test)]
+mod tests;
 
 pub use form::Form;
 pub(crate) use form::form;
