@@ -5,7 +5,7 @@
 
 use super::{Assembler, Mem, Patch, Rm};
 
-/// The [`Form`] of an instruction, written with `rax`, `xmm0` or `[rax]` for each operand and 0 for an immediate.
+/// The [`Form`] of an instruction, written with `rax`, `xmm0` or `[rax]` for each operand and any immediate.
 macro_rules! form {
     ($($instruction:tt)*) => {
         const {
@@ -88,6 +88,11 @@ impl Form {
     /// Given a scalar instruction on floats, the one on doubles if `double`.
     pub const fn double(self, double: bool) -> Self {
         Self { prefix: self.prefix + double as u8, ..self }
+    }
+
+    /// Given an arithmetic instruction with a four-byte immediate, the one that extends a single byte.
+    pub const fn short_immediate(self) -> Self {
+        Self { opcode: self.opcode | 2, ..self }
     }
 
     /// The conditional instruction, given the one on overflow.

@@ -13,15 +13,14 @@ pub enum Alu {
 }
 
 impl Alu {
-    /// Into a register, into memory, with a short immediate and with a long one.
-    fn forms(self) -> [Form; 4] {
+    /// Into a register, into memory, and with an immediate.
+    fn forms(self) -> [Form; 3] {
         macro_rules! forms {
             ($op:ident) => {
                 [
                     form!($op eax, [rax]),
                     form!($op [rax], eax),
-                    form!($op DWORD [rax], BYTE 0),
-                    form!($op DWORD [rax], DWORD 0),
+form!($op DWORD [rax], DWORD 0x100),
                 ]
             };
         }
@@ -133,11 +132,11 @@ impl Assembler {
 
     /// At most one operand is in memory.
     pub fn alu(&mut self, op: Alu, wide: bool, left: impl Into<Rm>, right: impl Into<Source>) {
-        let [to_register, to_memory, short, long] = op.forms();
+        let [to_register, to_memory, immediate] = op.forms();
         match (left.into(), right.into()) {
             (Rm::Register(left), Source::Rm(right)) => self.emit(to_register.wide(wide), left, right),
             (left, Source::Rm(right)) => self.emit(to_memory.wide(wide), register_of(right), left),
-            (left, Source::Immediate(value)) => self.with_immediate([short, long], wide, 0, left, value),
+            (left, Source::Immediate(value)) => self.with_immediate(immediate, wide, 0, left, value),
         }
     }
 
@@ -172,16 +171,15 @@ impl Assembler {
     }
 
     pub fn multiply_into(&mut self, wide: bool, to: Reg, left: Rm, right: i32) {
-        let forms = [form!(imul eax, [rax], BYTE 0), form!(imul eax, [rax], DWORD 0)];
-        self.with_immediate(forms, wide, to.0, left, right);
+        self.with_immediate(form!(imul eax, [rax], DWORD 0x100), wide, to.0, left, right);
     }
 
-    fn with_immediate(&mut self, [short, long]: [Form; 2], wide: bool, register: u8, rm: Rm, value: i32) {
+    fn with_immediate(&mut self, form: Form, wide: bool, register: u8, rm: Rm, value: i32) {
         if i8::try_from(value).is_ok() {
-            self.emit(short.wide(wide), register, rm);
+            self.emit(form.short_immediate().wide(wide), register, rm);
             self.push(value as u8);
         } else {
-            self.emit(long.wide(wide), register, rm);
+            self.emit(form.wide(wide), register, rm);
             self.push_i32(value);
         }
     }

@@ -107,7 +107,7 @@ impl MacroAssembler {
         let (left, right) = if unordered < 0 { (left, right) } else { (right, left) };
         self.compare_floats(double, left, right.into());
         self.set(Condition::Above, to);
-        self.emit_unary(form!(sbb DWORD [rax], BYTE 0), to);
+        self.emit_unary(form!(sbb DWORD [rax], DWORD 0x100).short_immediate(), to);
         self.push(0);
         if unordered >= 0 {
             self.neg(false, to);
