@@ -2,6 +2,8 @@
 //!
 //! Knows no target and no runtime: it sees the VM through [`VmView`] alone.
 
+pub mod analysis;
+pub mod fold;
 pub mod ir;
 mod schedule;
 

@@ -365,24 +365,26 @@ impl Graph {
         self.bury(node);
     }
 
-    /// Deletes at once a set of nodes that only refer to each other or are referred to by no survivor.
+    /// Deletes at once a set of nodes to which no other node refers.
     pub fn delete_all(&mut self, doomed: &[NodeId]) {
         doomed.iter().for_each(|&node| self.bury(node));
-        let mut visited = self.side_table(false);
+        let mut survivors = Vec::new();
         for &node in doomed {
             self.set_successors(node, &[]);
             self.node_mut(node).usages.clear();
-            for input in std::mem::take(&mut self.node_mut(node).inputs) {
-                if input != NodeId::ABSENT && self.is_live(input) && visited.insert(input) {
-                    let mut usages = std::mem::take(&mut self.node_mut(input).usages);
-                    usages.retain(|user| self.is_live(*user));
-                    if usages.is_empty() {
-                        self.events.record(Event::Unused(input));
-                    }
-                    self.node_mut(input).usages = usages;
-                    self.node_mut(input).modifications.usages_changed();
-                }
+            let inputs = std::mem::take(&mut self.node_mut(node).inputs);
+            survivors.extend(inputs.into_iter().filter(|&input| input != NodeId::ABSENT && self.is_live(input)));
+        }
+        survivors.sort_unstable();
+        survivors.dedup();
+        for survivor in survivors {
+            let mut usages = std::mem::take(&mut self.node_mut(survivor).usages);
+            usages.retain(|user| self.is_live(*user));
+            if usages.is_empty() {
+                self.events.record(Event::Unused(survivor));
             }
+            self.node_mut(survivor).usages = usages;
+            self.node_mut(survivor).modifications.usages_changed();
         }
     }
 

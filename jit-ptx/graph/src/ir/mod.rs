@@ -1,10 +1,13 @@
 //! The graph IR: its operations, its container and its text form. Knows no bytecode and no pass.
 
+mod control;
 mod graph;
 mod op;
 mod stamp;
 mod states;
 mod tables;
+mod text;
+mod verify;
 mod watch;
 mod whole;
 mod words;
@@ -14,5 +17,7 @@ pub use op::*;
 pub use stamp::*;
 pub use states::*;
 pub use tables::*;
+pub use text::ParseError;
+pub use verify::{Thoroughness, VerifyError};
 pub use watch::*;
 pub use whole::*;

@@ -209,7 +209,7 @@ impl Constant {
 
 spelled_enum! {
     /// Unless noted, the operands and the result have one type, and the meaning is Java's.
-    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
     pub enum BinaryOp {
         Add,
         Subtract,
