@@ -3,7 +3,7 @@
 use cortado_api::{ClassId, KnownValue, ObjectConstant, SubtypeTest, VmView};
 use cortado_heap::layout;
 
-use crate::ir::{Access, Constant, Graph, Location, NodeId, Op, OpKind, Stamp};
+use crate::ir::{Access, BinaryOp, Constant, Graph, Location, NodeId, Op, OpKind, Stamp};
 
 pub fn constant_of(graph: &Graph, node: NodeId) -> Option<ObjectConstant> {
     if let Constant::Object { object } = graph.constant(node)? { Some(object) } else { None }
@@ -34,7 +34,10 @@ pub fn known_node(graph: &mut Graph, vm: &dyn VmView, value: KnownValue) -> Node
 pub fn known_load(graph: &mut Graph, vm: &dyn VmView, access: Access, base: NodeId, stamp: Stamp) -> Option<NodeId> {
     match access.location {
         Location::Header => Some(graph.int((stamp.exact_class()?.0 << layout::CLASS_SHIFT) as i32)),
-        Location::Length if graph.kind(base) == OpKind::NewArray => Some(graph.input(base, 2)),
+        // Users of the load count on its stamp wherever they are shared, even where nothing was allocated.
+        Location::Length if graph.kind(base) == OpKind::NewArray => {
+            Some(graph.binary_with(BinaryOp::Max, graph.input(base, 2), 0))
+        }
         Location::Length => {
             // Code that cannot run may see a constant of any class.
             let array = constant_of(graph, base).filter(|&array| vm.class(vm.class_of(array)).element.is_some())?;

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use cortado_api::abi::ImplicitException;
 use cortado_api::{ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap};
 use cortado_classfile::Kind;
+use cortado_heap::layout;
 
 use super::Type;
 use super::words::{spelled_enum, spelled_struct};
@@ -68,6 +69,7 @@ spelled_enum! {
         /// `Begin` and a `Catch` for successors, and its value exists only from the `Begin` on.
         Call { method: Option<MethodRef>, exceptions: Exceptions },
         /// `(state)`: a zeroed instance of `size` bytes, or always by the stub if there is no size.
+        /// When the stub makes one of up to `LARGEST_WITHOUT_BARRIERS` bytes, the barrier follows for all of it.
         NewInstance { class: ClassId, size: Option<u32>, exceptions: Exceptions },
         /// `(state, array class id, length)`. The stub throws for a negative length.
         NewArray { element: Cell, exceptions: Exceptions },
@@ -321,6 +323,18 @@ spelled_struct! {
     }
 }
 
+impl Access {
+    pub const LENGTH: Self = Self::at(layout::ARRAY_LENGTH as i32, Cell::I32, Location::Length);
+
+    pub const fn at(offset: i32, cell: Cell, location: Location) -> Self {
+        Self { cell, offset, shift: 0, location, volatile: false }
+    }
+
+    pub fn element(cell: Cell) -> Self {
+        Self { shift: cell.shift(), ..Self::at(layout::ARRAY_ELEMENTS as i32, cell, Location::Element) }
+    }
+}
+
 spelled_enum! {
     /// What memory holds. Loads of narrow cells extend to an `Int`, and stores truncate.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -393,6 +407,12 @@ spelled_enum! {
         Immutable,
         /// Overlaps everything, and is never moved or merged.
         Any,
+    }
+}
+
+impl Location {
+    pub fn is_immutable(self) -> bool {
+        matches!(self, Self::Length | Self::Header | Self::Immutable)
     }
 }
 

@@ -129,6 +129,10 @@ impl Stamp {
         self.range().0 >= 0
     }
 
+    pub fn is_reference(self) -> bool {
+        self.ty() == Type::Reference
+    }
+
     pub fn is_non_null(self) -> bool {
         matches!(self, Self::Object { non_null: true, .. })
     }

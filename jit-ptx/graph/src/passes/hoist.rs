@@ -1,0 +1,214 @@
+//! Moves the checks and loads that are the same in every turn of a loop in front of it.
+//!
+//! A hoisted check that fails deoptimises at the loop's entry, and is not hoisted again. The scheduler moves
+//! arithmetic by itself.
+
+use std::ops::Range;
+
+use cortado_api::{Bailout, Level, Trap, TrapReason, VmView};
+use hashbrown::{HashMap, HashSet};
+
+use super::Pass;
+use super::canonicalise::canonicalising;
+use super::counted::Counter;
+use super::effects::LoopEffects;
+use crate::analysis::Cfg;
+use crate::fold::Check;
+use crate::ir::{Access, Graph, Location, NodeId, Op, OpKind, Stamp, Test};
+
+/// Work is hoisted from a block that runs in at least this share of the turns.
+const LEAST_SHARE: f64 = 0.1;
+/// How far a floating expression is searched for something that varies.
+const MAX_DEPTH: usize = 12;
+
+pub struct OptimiseLoops;
+
+impl Pass for OptimiseLoops {
+    fn name(&self) -> &'static str {
+        "loops"
+    }
+
+    fn level(&self) -> Level {
+        Level::O2
+    }
+
+    fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout> {
+        if graph.nodes_of(OpKind::Loop).next().is_some() {
+            canonicalising(graph, vm, |graph| {
+                let mut cfg = Cfg::of(graph);
+                let effects = LoopEffects::of(graph, &cfg);
+                for body in cfg.loops().collect::<Vec<_>>() {
+                    if let Some(mut current) = Loop::new(graph, vm, &mut cfg, body.clone()) {
+                        current.hoist(&effects[&body.start]);
+                        Counter::exploit(&mut current);
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Loop<'a> {
+    pub graph: &'a mut Graph,
+    vm: &'a dyn VmView,
+    pub cfg: &'a mut Cfg,
+    pub body: Range<usize>,
+    pub head: NodeId,
+    pub poll: NodeId,
+    /// What to record if a check that every turn would have made fails in front of the loop.
+    trap: Trap,
+    entry_state: Option<NodeId>,
+    is_invariant: HashMap<NodeId, bool>,
+    /// The checks made and the cells loaded in front of the loop.
+    checks: HashSet<Check>,
+    loads: HashMap<(Access, [NodeId; 2]), NodeId>,
+}
+
+impl<'a> Loop<'a> {
+    fn new(graph: &'a mut Graph, vm: &'a dyn VmView, cfg: &'a mut Cfg, body: Range<usize>) -> Option<Self> {
+        let head = cfg.blocks[body.start].head();
+        let poll = Some(graph.next(head)).filter(|&poll| graph.kind(poll) == OpKind::Poll)?;
+        let Op::State { method, bci } = *graph.op(graph.input(poll, 0)) else { return None };
+        let trap = Trap { reason: TrapReason::LoopPredicate, method, bci };
+        let (is_invariant, checks, loads) = Default::default();
+        Some(Self { graph, vm, cfg, body, head, poll, trap, entry_state: None, is_invariant, checks, loads })
+    }
+
+    pub fn is_invariant(&mut self, node: NodeId) -> bool {
+        self.is_invariant_within(node, MAX_DEPTH)
+    }
+
+    fn is_invariant_within(&mut self, node: NodeId, depth: usize) -> bool {
+        if node == NodeId::ABSENT {
+            return true;
+        } else if self.graph.op(node).is_fixed() {
+            return !self.body.contains(&self.cfg.block_of[node]);
+        } else if self.graph.kind(node) == OpKind::Phi {
+            return self.is_invariant_within(self.graph.input(node, 0), depth);
+        } else if let Some(&known) = self.is_invariant.get(&node) {
+            return known;
+        }
+        let mut inputs = 0..self.graph.inputs(node).len();
+        let result =
+            inputs.all(|index| depth > 0 && self.is_invariant_within(self.graph.input(node, index), depth - 1));
+        self.is_invariant.insert(node, result);
+        result
+    }
+
+    fn preheader(&self) -> usize {
+        self.cfg.blocks[self.body.start].predecessors[0]
+    }
+
+    /// How often the loop turns for each entry.
+    pub fn turns(&self) -> f64 {
+        self.cfg.blocks[self.body.start].frequency / self.cfg.blocks[self.preheader()].frequency
+    }
+
+    /// The nodes that are now in a block.
+    pub fn nodes_of(&self, block: usize) -> Vec<NodeId> {
+        let next = |&node: &NodeId| (!self.graph.op(node).ends_block()).then(|| self.graph.next(node));
+        std::iter::successors(Some(self.cfg.blocks[block].head()), next).collect()
+    }
+
+    pub fn is_frequent(&self, block: usize) -> bool {
+        self.cfg.blocks[block].frequency >= LEAST_SHARE * self.cfg.blocks[self.body.start].frequency
+    }
+
+    fn put_in_front(&mut self, node: NodeId) {
+        self.graph.insert_before(self.graph.input(self.head, 0), node);
+        self.cfg.block_of[node] = self.preheader();
+    }
+
+    /// A description of a state with the loop's phis replaced by their first values.
+    fn on_entry(&mut self, node: NodeId) -> NodeId {
+        match node.present().map(|node| self.graph.op(node).clone()) {
+            Some(Op::Phi) if self.graph.input(node, 0) == self.head => self.graph.input(node, 1),
+            Some(op @ (Op::State { .. } | Op::Fields { .. })) => {
+                let inputs: Vec<NodeId> =
+                    self.graph.inputs(node).to_vec().into_iter().map(|i| self.on_entry(i)).collect();
+                if inputs == self.graph.inputs(node) { node } else { self.graph.add(op, &inputs, Stamp::Void) }
+            }
+            _ => node,
+        }
+    }
+
+    /// What a check of `block` records if it fails in front of the loop, unless it has failed there before.
+    ///
+    /// A check that only some turns make is blamed itself, so that its failure does not stop the others.
+    pub fn trap_for(&self, block: usize, own: Option<Trap>) -> Option<Trap> {
+        let own = own.filter(|_| !self.cfg.runs_every_turn(block, self.body.start));
+        let trap = own.map_or(self.trap, |own| Trap { reason: TrapReason::LoopPredicate, ..own });
+        (!self.vm.has_trapped(trap.method, trap.bci, trap.reason)).then_some(trap)
+    }
+
+    pub fn check_in_front(&mut self, check: Check, trap: Trap) {
+        if self.checks.insert(check) {
+            let state = self.entry_state.unwrap_or_else(|| self.on_entry(self.graph.input(self.poll, 0)));
+            self.entry_state = Some(state);
+            let op = Op::Guard { condition: check.condition, trap: Some(trap) };
+            let guard = self.graph.add(op, &[state, check.a, check.b], Stamp::Void);
+            self.put_in_front(guard);
+        }
+    }
+
+    fn hoist(&mut self, effects: &LoopEffects) {
+        // An object that a check left in the loop looks at may be null or of another class in front of it.
+        let mut doubtful = HashSet::new();
+        for block in self.body.clone() {
+            for node in self.nodes_of(block) {
+                let is_hoisted = self.is_frequent(block)
+                    && match *self.graph.op(node) {
+                        Op::Guard { trap: own @ Some(_), .. } => self.hoist_guard(node, block, own, &doubtful),
+                        Op::Load { access } if effects.preserves(access) => {
+                            self.hoist_load(node, block, access, &doubtful)
+                        }
+                        _ => false,
+                    };
+                if !is_hoisted && let Some(check) = Check::of(self.graph, node) {
+                    doubtful.extend([check.a, check.b].into_iter().filter(|&operand| {
+                        self.graph.stamp(operand).is_reference() && self.graph.constant(operand).is_none()
+                    }));
+                }
+            }
+        }
+    }
+
+    fn hoist_guard(&mut self, guard: NodeId, block: usize, own: Option<Trap>, doubtful: &HashSet<NodeId>) -> bool {
+        let Some(check) = Check::of(self.graph, guard) else { return false };
+        let is_movable = !doubtful.contains(&check.a) && self.is_invariant(check.a) && self.is_invariant(check.b);
+        let Some(trap) = is_movable.then(|| self.trap_for(block, own)).flatten() else { return false };
+        self.check_in_front(check, trap);
+        self.graph.remove(guard);
+        true
+    }
+
+    fn hoist_load(&mut self, load: NodeId, block: usize, access: Access, doubtful: &HashSet<NodeId>) -> bool {
+        let address @ [base, index] = self.graph.operands(load);
+        if doubtful.contains(&base) || !self.is_invariant(base) || !self.is_invariant(index) {
+            return false;
+        }
+        if access.location == Location::Element {
+            // Whatever kept the index in range may be a test that stays in the loop.
+            let Some(trap) = self.trap_for(block, None) else { return false };
+            let length = self.graph.add(Op::Load { access: Access::LENGTH }, &[base, NodeId::ABSENT], Stamp::LENGTH);
+            let length = self.load_in_front(length, Access::LENGTH, [base, NodeId::ABSENT]);
+            self.check_in_front(Check::new(Test::Below, index, length), trap);
+        }
+        self.graph.unlink(load);
+        self.load_in_front(load, access, address);
+        true
+    }
+
+    /// Places an unlinked load, or replaces it with an equal one that is already there.
+    fn load_in_front(&mut self, load: NodeId, access: Access, address: [NodeId; 2]) -> NodeId {
+        let first = *self.loads.entry((access, address)).or_insert(load);
+        if first == load {
+            self.put_in_front(load);
+        } else {
+            self.graph.replace_usages(load, first);
+            self.graph.delete(load);
+        }
+        first
+    }
+}

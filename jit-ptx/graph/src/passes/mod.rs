@@ -1,0 +1,52 @@
+//! The passes, and the trait through which others can be added.
+
+mod barriers;
+mod canonicalise;
+mod conditions;
+mod counted;
+mod effects;
+mod escape;
+mod hoist;
+mod loads;
+mod selects;
+
+pub use barriers::{LARGEST_WITHOUT_BARRIERS, RemoveBarriers};
+pub use canonicalise::Canonicalise;
+pub use conditions::RemoveChecks;
+use cortado_api::{Bailout, Level, VmView};
+pub use escape::RemoveAllocations;
+pub use hoist::OptimiseLoops;
+pub use loads::RemoveLoads;
+pub use selects::ConvertBranches;
+
+use crate::ir::Graph;
+
+/// One transformation of a graph. It keeps no state, and is called from several threads at once.
+///
+/// The driver dumps the graph after each pass, and in debug builds verifies it.
+pub trait Pass: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// The lowest level at which it runs.
+    fn level(&self) -> Level {
+        Level::O0
+    }
+
+    /// # Errors
+    /// The graph is dropped, and the method stays in a lower tier.
+    fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout>;
+}
+
+/// The optimiser's own passes, in order.
+pub fn standard() -> Vec<Box<dyn Pass>> {
+    vec![
+        Box::new(Canonicalise),
+        Box::new(RemoveLoads),
+        Box::new(RemoveAllocations),
+        Box::new(RemoveChecks { level: Level::O1 }),
+        Box::new(OptimiseLoops),
+        Box::new(RemoveChecks { level: Level::O2 }),
+        Box::new(ConvertBranches),
+        Box::new(RemoveBarriers),
+    ]
+}
