@@ -27,7 +27,7 @@ fn allocatable(class: RegClass) -> PRegSet {
     let mut set = PRegSet::empty();
     match class {
         RegClass::Int => GENERAL.into_iter().for_each(|register| set.add(general(register))),
-        _ => set.add_up_to(float(FLOAT_SCRATCH)),
+        _ => (0..FLOAT_SCRATCH.0).for_each(|number| set.add(float(Xmm(number)))),
     }
     set
 }

@@ -6,7 +6,8 @@ mod machine;
 mod view;
 
 use cortado_api::{Compiler, Level};
-use cortado_x64::BaselineCompiler;
+use cortado_graph::{NoInliner, Optimiser};
+use cortado_x64::{BaselineCompiler, GraphCompiler};
 
 fn agrees_with_the_evaluator(compiler: &dyn Compiler, level: Level) {
     for seed in 0..300 {
@@ -23,4 +24,11 @@ fn agrees_with_the_evaluator(compiler: &dyn Compiler, level: Level) {
 #[test]
 fn baseline_code_agrees() {
     agrees_with_the_evaluator(&BaselineCompiler, Level::Baseline);
+}
+
+#[test]
+fn optimised_code_agrees() {
+    let compiler = GraphCompiler::new(Optimiser::new(Box::new(NoInliner), Level::O2));
+    agrees_with_the_evaluator(&compiler, Level::O0);
+    agrees_with_the_evaluator(&compiler, Level::O2);
 }

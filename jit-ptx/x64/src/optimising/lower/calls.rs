@@ -4,6 +4,7 @@ use cortado_api::abi::{ImplicitException, REGISTER_ARGUMENTS, Stub};
 use cortado_api::{ClassId, MethodRef, Trap};
 use cortado_classfile::Kind;
 use cortado_graph::ir::{Constant, Exceptions, NodeId, Op, OpKind, Type};
+use cortado_graph::passes::LARGEST_WITHOUT_BARRIERS;
 use regalloc2::{Operand, VReg};
 
 use super::Lowering;
@@ -207,11 +208,18 @@ impl Lowering<'_> {
         self.site(node, SiteKind::Stub);
         self.effect(move |masm, at| {
             let object = at.reg(result);
-            let mut slow = |masm: &mut MacroAssembler| construct(masm, at, Stub::NewInstance, &[id(class)], result);
-            match size {
-                Some(size) => masm.with_slow_path(|masm, full| masm.allocate_instance(object, class, size, full), slow),
-                None => slow(masm),
-            }
+            let Some(size) = size else { return construct(masm, at, Stub::NewInstance, &[id(class)], result) };
+            masm.with_slow_path(
+                |masm, full| masm.allocate_instance(object, class, size, full),
+                |masm| {
+                    construct(masm, at, Stub::NewInstance, &[id(class)], result);
+                    // The stores that follow have no barrier, and this object may be old already.
+                    if size <= LARGEST_WITHOUT_BARRIERS {
+                        masm.write_barrier(object.at(0));
+                        masm.write_barrier(object.at(size as i32 - 1));
+                    }
+                },
+            );
         });
     }
 
