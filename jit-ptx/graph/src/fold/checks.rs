@@ -118,7 +118,8 @@ fn compare_ranges(test: Test, a: (i128, i128), b: (i128, i128)) -> Option<bool> 
         Test::Equal if a.1 < b.0 || b.1 < a.0 => Some(false),
         Test::Equal => (a.0 == a.1 && a == b).then_some(true),
         Test::Below if b == (0, 0) || a.1 < 0 && b.0 >= 0 => Some(false),
-        Test::Below if a.0 < 0 || b.0 < 0 => None,
+        Test::Below if a.0 >= 0 && b.1 < 0 => Some(true),
+        Test::Below if (a.0 < 0 || b.0 < 0) && (a.1 >= 0 || b.1 >= 0) => None,
         _ => less(),
     }
 }
