@@ -12,29 +12,26 @@ const MAX_STRIDE: i64 = 1 << 16;
 
 /// An `int` that moves by a constant in each turn, and is compared with a limit that does not move.
 pub(super) struct Counter {
-    phi: NodeId,
-    stride: i64,
+    pub phi: NodeId,
+    pub stride: i64,
     limit: NodeId,
     /// The furthest value that passes the test is `limit + reach`.
-    reach: i64,
+    pub reach: i64,
     /// The block in which the test has been passed, and the node from which on.
-    passed: (usize, NodeId),
+    pub passed: (usize, NodeId),
 }
 
 impl Counter {
-    pub fn exploit(current: &mut Loop<'_>) {
-        let Some(counter) = Self::find(current) else { return };
-        if !counter.rule_out_wrapping(current) {
-            return;
-        }
+    /// Returns the counter if the loop is left without a poll.
+    pub fn exploit(current: &mut Loop<'_>) -> Option<Self> {
+        let counter = Self::find(current).filter(|counter| counter.rule_out_wrapping(current))?;
         let indexes_array = counter.remove_range_checks(current);
         let (low, high) = current.graph.stamp(counter.phi).range();
         let is_length =
             matches!(current.graph.op(counter.limit), Op::Load { access } if access.location == Location::Length);
         let is_innermost = current.body.clone().skip(1).all(|block| current.cfg.blocks[block].loop_end == 0);
-        if is_innermost && (indexes_array || is_length && low >= 0 || high - low <= SHORT) {
-            current.graph.remove(current.poll);
-        }
+        let is_short = indexes_array || is_length && low >= 0 || high - low <= SHORT;
+        (is_innermost && is_short).then_some(counter).inspect(|_| current.graph.remove(current.poll))
     }
 
     fn find(current: &mut Loop<'_>) -> Option<Self> {

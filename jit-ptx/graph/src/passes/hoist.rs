@@ -12,6 +12,7 @@ use super::Pass;
 use super::canonicalise::canonicalising;
 use super::counted::Counter;
 use super::effects::LoopEffects;
+use super::unroll::unroll;
 use crate::analysis::Cfg;
 use crate::fold::Check;
 use crate::ir::{Access, Graph, Location, NodeId, Op, OpKind, Stamp, Test};
@@ -37,12 +38,14 @@ impl Pass for OptimiseLoops {
             canonicalising(graph, vm, |graph| {
                 let mut cfg = Cfg::of(graph);
                 let effects = LoopEffects::of(graph, &cfg);
+                let mut counted = Vec::new();
                 for body in cfg.loops().collect::<Vec<_>>() {
                     if let Some(mut current) = Loop::new(graph, vm, &mut cfg, body.clone()) {
                         current.hoist(&effects[&body.start]);
-                        Counter::exploit(&mut current);
+                        counted.extend(Counter::exploit(&mut current).map(|counter| (counter, current.turns())));
                     }
                 }
+                counted.iter().for_each(|(counter, turns)| unroll(graph, counter, *turns));
             });
         }
         Ok(())

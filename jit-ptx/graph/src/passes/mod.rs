@@ -9,6 +9,7 @@ mod escape;
 mod hoist;
 mod loads;
 mod selects;
+mod unroll;
 
 pub use barriers::{LARGEST_WITHOUT_BARRIERS, RemoveBarriers};
 pub use canonicalise::Canonicalise;

@@ -46,6 +46,13 @@ fn a_counted_loop_loses_its_checks_and_its_poll_at_the_highest_level() {
 }
 
 #[test]
+fn a_small_loop_that_turns_often_is_unrolled() {
+    let vm = Vm::new("([IIII)I", &SUM);
+    vm.record(2, &[10, 1000]);
+    assert_eq!(counts(&vm, Level::O2, true, ["Loop", "If", "Load"]), [2, 2, 5]);
+}
+
+#[test]
 fn a_check_that_failed_in_front_of_its_loop_stays_inside() {
     let mut vm = Vm::new("([IIII)I", &SUM);
     vm.traps.push((0, TrapReason::LoopPredicate));
