@@ -16,11 +16,15 @@ pub(super) struct Declared<'a> {
     pub is_this_fresh: bool,
 }
 
-struct Problem(&'static str);
+enum Problem {
+    /// A frame lies where no instruction starts.
+    Offset,
+    Format(&'static str),
+}
 
 impl From<Truncated> for Problem {
     fn from(_: Truncated) -> Self {
-        Problem("access beyond the end of attribute")
+        Problem::Format("access beyond the end of attribute")
     }
 }
 
@@ -29,9 +33,9 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         let table = self.code.attributes_named(self.context.class, "StackMapTable").next();
         let Some(mut table) = table.filter(|table| table.remaining() != 0) else { return Ok(Vec::new()) };
         match self.frames(&mut table, parameters.into()) {
-            Ok(frames) if frames.iter().all(|frame| self.is_start(frame.bci as usize)) => Ok(frames),
-            Ok(_) => self.reject("StackMapTable error: bad offset"),
-            Err(Problem(problem)) => self.malformed(format_args!("StackMapTable format error: {problem}")),
+            Ok(frames) => Ok(frames),
+            Err(Problem::Offset) => self.reject("StackMapTable error: bad offset"),
+            Err(Problem::Format(problem)) => self.malformed(format_args!("StackMapTable format error: {problem}")),
         }
     }
 
@@ -43,13 +47,13 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
             let form = table.u8()?;
             let delta = match form {
                 0..=127 => u16::from(form % 64),
-                128..=246 => return Err(Problem("reserved frame type")),
+                128..=246 => return Err(Problem::Format("reserved frame type")),
                 _ => table.u16()?,
             };
             let mut stack = Vec::new();
             match form {
                 64..=127 | 247 => stack = self.types(table, 1, &[])?,
-                248..=250 => locals = chop(&locals, 251 - form).ok_or(Problem("bad chop"))?.into(),
+                248..=250 => locals = chop(&locals, 251 - form).ok_or(Problem::Format("bad chop"))?.into(),
                 252..=254 => locals = self.types(table, u16::from(form) - 251, &locals)?.into(),
                 255 => {
                     let count = table.u16()?;
@@ -60,14 +64,17 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                 _ => {}
             }
             if locals.len() > self.code.max_locals.into() || stack.len() > self.code.max_stack.into() {
-                return Err(Problem("bad type array size"));
+                return Err(Problem::Format("bad type array size"));
             }
             let bci = earliest + u32::from(delta);
+            if !self.is_start(bci as usize) {
+                return Err(Problem::Offset);
+            }
             earliest = bci + 1;
             let is_this_fresh = locals.iter().chain(&stack).any(|&slot| slot == Type::UninitializedThis);
             frames.push(Declared { bci, locals: locals.clone(), stack, is_this_fresh });
         }
-        if table.remaining() == 0 { Ok(frames) } else { Err(Problem("wrong attribute size")) }
+        if table.remaining() == 0 { Ok(frames) } else { Err(Problem::Format("wrong attribute size")) }
     }
 
     /// `before`, followed by the slots of `count` types from the table.
@@ -85,15 +92,15 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                 6 => Type::UninitializedThis,
                 7 => match table.u16()? {
                     index if pool.tag(index) == tag::CLASS => Type::named(pool.class_name(index)),
-                    _ => return Err(Problem("bad class index")),
+                    _ => return Err(Problem::Format("bad class index")),
                 },
                 8 => match table.u16()? {
                     bci if self.is_start(bci) && self.code.bytes[usize::from(bci)] == op::NEW => {
                         Type::Uninitialized(bci)
                     }
-                    _ => return Err(Problem("bad offset for Uninitialized")),
+                    _ => return Err(Problem::Format("bad offset for Uninitialized")),
                 },
-                _ => return Err(Problem("bad verification type")),
+                _ => return Err(Problem::Format("bad verification type")),
             };
             slots.extend(value.slots());
         }
