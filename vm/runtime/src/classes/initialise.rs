@@ -1,0 +1,231 @@
+//! Linking (JVMS 5.4) and initialisation (5.5).
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use cortado_classfile::{Access, Hierarchy, VerifyError};
+use parking_lot::{Condvar, Mutex};
+
+use crate::classes::{lookup, mirror, pool};
+use crate::exceptions::{self, BACKTRACE, message_of};
+use crate::execution::entry;
+use crate::objects::strings;
+use crate::{Class, ClassRef, Mutator, Thread, Thrown, Throws, known_fields, throw, vm};
+
+known_fields! {
+    "java/lang/Thread" { THREAD_NAME = "name" }
+    "java/lang/Throwable" { DEPTH = "depth" }
+}
+
+/// The first class file version with stack maps. A class of just this version may fall back to the old verifier.
+const STACK_MAPS_VERSION: u16 = 50;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Waiting,
+    /// By the thread at this address.
+    Running(usize),
+    Done,
+    Failed,
+}
+
+pub(crate) struct Lifecycle {
+    linked: AtomicBool,
+    /// Compiled code reads this byte.
+    pub initialised: AtomicBool,
+    state: Mutex<State>,
+    finished: Condvar,
+}
+
+impl Lifecycle {
+    pub(super) fn new(is_ready: bool) -> Self {
+        Self {
+            linked: AtomicBool::new(is_ready),
+            initialised: AtomicBool::new(is_ready),
+            state: Mutex::new(if is_ready { State::Done } else { State::Waiting }),
+            finished: Condvar::new(),
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        *self.state.lock() != State::Waiting
+    }
+}
+
+impl Class {
+    #[inline]
+    pub fn is_linked(&self) -> bool {
+        self.lifecycle.linked.load(Acquire)
+    }
+
+    #[inline]
+    pub fn is_initialised(&self) -> bool {
+        self.lifecycle.initialised.load(Acquire)
+    }
+
+    /// Verifies and prepares the class and its supertypes. Threads that race here repeat harmless work.
+    pub fn link(&'static self, t: &mut Mutator) -> Throws<()> {
+        if self.is_linked() {
+            return Ok(());
+        }
+        self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
+        if !self.loader.is_jdk && !self.is_magic {
+            t.scoped(|t| self.verify(t))?;
+        }
+        for method in self.methods() {
+            let is_old = self.file.as_ref().is_some_and(|file| file.major <= STACK_MAPS_VERSION);
+            match method.declaration().code.as_ref().filter(|_| is_old).map(cortado_classfile::inline_subroutines) {
+                Some(Ok(Some(code))) => method.rewrite(code),
+                Some(Err(reason)) => return throw!(t, "VerifyError", "{reason} in {method}"),
+                _ => {}
+            }
+            let is_replaceable = self.loader.is_boot() && (method.is_native() || method.traits.intrinsic_candidate);
+            if let Some(leaf) = is_replaceable.then(|| vm().library.leaf(method)).flatten() {
+                method.leaf.get_or_init(|| leaf);
+                method.entry.store(entry::leaf(), Release);
+            }
+        }
+        self.lifecycle.linked.store(true, Release);
+        Ok(())
+    }
+
+    fn verify(&'static self, t: &mut Mutator) -> Throws<()> {
+        let Some(file) = self.file.as_deref() else { return Ok(()) };
+        if file.major < STACK_MAPS_VERSION {
+            return vm().library.verify_old_class(t, self);
+        }
+        match cortado_classfile::verify(file, &mut LoadedHierarchy { t, class: self }) {
+            Ok(()) => Ok(()),
+            Err(VerifyError::Lookup(thrown)) => Err(thrown),
+            Err(_) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),
+            Err(VerifyError::Rejected(reason)) => throw!(t, "VerifyError", "{reason}"),
+            Err(VerifyError::Malformed(reason)) => throw!(t, "ClassFormatError", "{reason}"),
+        }
+    }
+
+    /// Returns once the class is initialised, or at once if this thread is initialising it.
+    #[inline]
+    pub fn initialise(&'static self, t: &mut Mutator) -> Throws<()> {
+        if self.is_initialised() { Ok(()) } else { t.scoped(|t| self.initialise_slowly(t)) }
+    }
+
+    fn initialise_slowly(&'static self, t: &mut Mutator) -> Throws<()> {
+        self.link(t)?;
+        let (lifecycle, own) = (&self.lifecycle, State::Running(std::ptr::from_ref::<Thread>(t.thread()) as usize));
+        if *lifecycle.state.lock() == own {
+            return Ok(());
+        }
+        t.handle(self.mirror_obj());
+        let found = t.blocking(|| {
+            let mut state = lifecycle.state.lock();
+            lifecycle.finished.wait_while(&mut state, |state| matches!(state, State::Running(_)));
+            if *state == State::Waiting { std::mem::replace(&mut *state, own) } else { *state }
+        });
+        match found {
+            State::Waiting => {}
+            State::Failed => {
+                let cause = self.mirror().object(t, mirror::FAILURE.offset());
+                let message = format!("Could not initialize class {self}");
+                return Err(exceptions::throw_caused_by(t, "java/lang/NoClassDefFoundError", &message, cause));
+            }
+            State::Running(_) | State::Done => return Ok(()),
+        }
+        let outcome = self.run_initialisers(t).map_err(|_| t.with_emergency_stack(|t| self.record_failure(t)));
+        lifecycle.initialised.store(outcome.is_ok(), Release);
+        *lifecycle.state.lock() = if outcome.is_ok() { State::Done } else { State::Failed };
+        lifecycle.finished.notify_all();
+        outcome
+    }
+
+    fn run_initialisers(&'static self, t: &mut Mutator) -> Throws<()> {
+        for field in self.fields().iter().filter(|field| field.is_static()) {
+            if let Some(index) = field.declaration().map(|field| field.constant_value).filter(|&index| index != 0) {
+                let value = pool::constant(t, self, index)?;
+                self.mirror().store(t, field.offset, field.kind, value);
+            }
+        }
+        if !self.is_interface() {
+            self.superclass.map_or(Ok(()), |parent| parent.initialise(t))?;
+            self.initialise_interfaces(t)?;
+        }
+        let initialiser = self.declared_method("<clinit>", "()V").filter(|method| method.is_static());
+        initialiser.map_or(Ok(()), |initialiser| t.call(initialiser, &[]).map(drop))
+    }
+
+    /// Initialises the superinterfaces that declare a method with a body, each after its own.
+    fn initialise_interfaces(&'static self, t: &mut Mutator) -> Throws<()> {
+        for interface in &self.interfaces {
+            interface.initialise_interfaces(t)?;
+            if interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static()) {
+                interface.initialise(t)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a summary of the pending exception for later attempts, and throws what the first attempt sees.
+    fn record_failure(&'static self, t: &mut Mutator) -> Thrown {
+        let exception = t.take_pending().expect("an initialiser failed");
+        let Ok(wrapper) = vm().boot_loader.load(t, "java/lang/ExceptionInInitializerError") else {
+            return t.throw(exception.obj(t));
+        };
+        let thread = t.thread().object(t).and_then(|thread| thread.object(THREAD_NAME.offset())).map(strings::to_rust);
+        let detail = message_of(exception.obj(t)).map(|message| format!(": {message}")).unwrap_or_default();
+        let summary =
+            format!("Exception {}{detail} [in thread \"{}\"]", exception.class(t), thread.unwrap_or_default());
+        if let Ok(error) = exceptions::new_exception(t, wrapper, Some(&summary)) {
+            error.set_object(t, BACKTRACE.offset(), exception.object(t, BACKTRACE.offset()));
+            error.set(t, DEPTH.offset(), exception.get::<i32>(t, DEPTH.offset()));
+            self.mirror().set_object(t, mirror::FAILURE.offset(), error);
+        }
+        t.take_pending();
+        let is_error = exception.class(t).ancestry().any(|class| &*class.name == "java/lang/Error");
+        let thrown = if is_error {
+            Ok(exception)
+        } else {
+            t.construct(wrapper, "(Ljava/lang/Throwable;)V", &[exception.into()])
+        };
+        thrown.map_or_else(|thrown| thrown, |exception| t.throw(exception.obj(t)))
+    }
+}
+
+/// Answers the verifier's questions with the loader of the class under verification.
+struct LoadedHierarchy<'t> {
+    t: &'t mut Mutator,
+    class: ClassRef,
+}
+
+impl LoadedHierarchy<'_> {
+    fn load(&mut self, name: &str) -> Throws<ClassRef> {
+        if self.class.is_named(name) { Ok(self.class) } else { self.class.loader.load(self.t, name) }
+    }
+}
+
+impl Hierarchy for LoadedHierarchy<'_> {
+    type Error = Thrown;
+
+    fn is_interface(&mut self, name: &str) -> Throws<bool> {
+        Ok(self.load(name)?.is_interface())
+    }
+
+    fn superclass(&mut self, name: &str) -> Throws<Option<String>> {
+        Ok(self.load(name)?.superclass.map(|parent| parent.name.to_string()))
+    }
+
+    fn foreign_protected(
+        &mut self,
+        class: &str,
+        name: &str,
+        descriptor: &str,
+        is_method: bool,
+    ) -> Throws<Option<String>> {
+        let class = self.load(class)?;
+        let member = match is_method {
+            true => lookup::method(class, name, descriptor).map(|method| (method.class(), method.access)),
+            false => lookup::field(class, name, descriptor).map(|field| (field.class(), field.access)),
+        };
+        let foreign = member
+            .filter(|(owner, access)| access.contains(Access::PROTECTED) && !owner.shares_package_with(self.class));
+        Ok(foreign.map(|(owner, _)| owner.name.to_string()))
+    }
+}

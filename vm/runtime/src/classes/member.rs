@@ -1,0 +1,335 @@
+//! Fields and methods.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+
+use cortado_api::abi::frame;
+use cortado_api::{Linker, MethodRef};
+use cortado_classfile::{self as classfile, Access, ClassFile, Code, Kind, descriptor};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::classes::pool::CallSite;
+use crate::execution::{ReferenceMaps, entry};
+use crate::jit::Tiers;
+use crate::{Class, ClassRef, Leaf, Native};
+
+/// A class that may still be under construction.
+#[derive(Clone, Copy)]
+pub(super) struct Owner(pub *const Class);
+
+// SAFETY: it stands for a `ClassRef`.
+unsafe impl Send for Owner {}
+// SAFETY: as above.
+unsafe impl Sync for Owner {}
+
+impl Owner {
+    #[inline]
+    fn get(self) -> ClassRef {
+        // SAFETY: a member is handed out only once its class is complete, and is dropped with it.
+        unsafe { &*self.0 }
+    }
+}
+
+pub struct Field {
+    pub(super) owner: Owner,
+    pub name: &'static str,
+    pub descriptor: &'static str,
+    pub access: Access,
+    pub kind: Kind,
+    /// From the start of the object, or for a static field of the mirror.
+    pub offset: usize,
+    /// The position among the class's fields.
+    pub index: u16,
+    pub is_stable: bool,
+}
+
+impl Field {
+    #[inline]
+    pub fn class(&self) -> ClassRef {
+        self.owner.get()
+    }
+
+    #[inline]
+    pub fn is_static(&self) -> bool {
+        self.access.contains(Access::STATIC)
+    }
+
+    /// The field as the class file has it. An injected field has no such entry.
+    pub fn declaration(&self) -> Option<&'static classfile::Field> {
+        self.class().file.as_ref()?.fields.get(usize::from(self.index))
+    }
+
+    /// Whether not even reflection may change it.
+    pub fn is_trusted_final(&self) -> bool {
+        let class = self.class();
+        let is_record = class.file.as_ref().is_some_and(|file| file.record.is_some());
+        self.access.contains(Access::FINAL) && (self.is_static() || class.is_hidden || is_record)
+    }
+}
+
+/// The kinds in a method descriptor.
+#[derive(Clone)]
+pub struct Signature {
+    /// The receiver, if there is one, and then the parameters.
+    pub arguments: SmallVec<[Kind; 16]>,
+    /// The frame slots that the arguments take.
+    pub slots: u16,
+    pub result: Kind,
+}
+
+impl Signature {
+    pub fn new(method_descriptor: &str, has_receiver: bool) -> Self {
+        let parameters = descriptor::parameters(method_descriptor).map(Kind::of);
+        let arguments: SmallVec<_> = has_receiver.then_some(Kind::Reference).into_iter().chain(parameters).collect();
+        let slots = arguments.iter().map(|kind: &Kind| kind.slots() as u16).sum();
+        Self { arguments, slots, result: Kind::of(descriptor::result(method_descriptor)) }
+    }
+}
+
+/// What the JDK's annotations say of a method. They count only in the JDK's own classes.
+#[derive(Clone, Copy, Default)]
+pub struct MethodTraits {
+    /// Left out of stack traces: `@Hidden`, or a method of a hidden class.
+    pub hidden: bool,
+    pub caller_sensitive: bool,
+    /// `@LambdaForm.Compiled`.
+    pub lambda_form: bool,
+    pub force_inline: bool,
+    pub dont_inline: bool,
+    pub intrinsic_candidate: bool,
+}
+
+impl MethodTraits {
+    pub(super) fn read(file: &ClassFile, method: &classfile::Method) -> Self {
+        let mut traits = Self::default();
+        for annotation in file.annotation_types(method.annotations) {
+            *match annotation {
+                "Ljdk/internal/vm/annotation/Hidden;" => &mut traits.hidden,
+                "Ljdk/internal/reflect/CallerSensitive;" => &mut traits.caller_sensitive,
+                "Ljava/lang/invoke/LambdaForm$Compiled;" => &mut traits.lambda_form,
+                "Ljdk/internal/vm/annotation/ForceInline;" => &mut traits.force_inline,
+                "Ljdk/internal/vm/annotation/DontInline;" => &mut traits.dont_inline,
+                "Ljdk/internal/vm/annotation/IntrinsicCandidate;" => &mut traits.intrinsic_candidate,
+                _ => continue,
+            } = true;
+        }
+        traits
+    }
+}
+
+/// `dispatch_index` of a method that is never selected through a table.
+pub(super) const NO_INDEX: u32 = u32::MAX;
+
+#[repr(C)]
+pub struct Method {
+    /// Where calls go. It comes first, as the calling convention says.
+    pub(crate) entry: AtomicUsize,
+    /// An entry point that selects this interface method's implementation. Its address fills unused interface tables.
+    pub(crate) selector_entry: usize,
+    /// Where a call goes when the leaf declines it.
+    pub(crate) own_entry: AtomicUsize,
+    /// The size of an interpreted frame.
+    pub(crate) frame_size: AtomicUsize,
+    pub(super) owner: Owner,
+    code: AtomicPtr<Code>,
+    pub name: &'static str,
+    pub descriptor: &'static str,
+    pub signature: Signature,
+    pub access: Access,
+    /// The position among the class's methods.
+    pub index: u16,
+    pub traits: MethodTraits,
+    pub linker: Option<Linker>,
+    /// The position in the table of virtual methods, or among an interface's methods.
+    pub(super) dispatch_index: u32,
+    /// Interpreted entries and loop turns.
+    pub(crate) heat: AtomicU32,
+    pub(crate) leaf: OnceLock<Leaf>,
+    native: Mutex<Option<Native>>,
+    /// The `invokedynamic` instructions, by ascending bci.
+    pub(crate) call_sites: Box<[CallSite]>,
+    pub(crate) tiers: OnceLock<Box<Tiers>>,
+    pub(crate) reference_maps: OnceLock<Box<ReferenceMaps>>,
+    /// The code with its subroutines inlined, if it had any.
+    rewritten: OnceLock<Box<Code>>,
+}
+
+// SAFETY: the only raw pointer is a native function's address.
+unsafe impl Sync for Method {}
+// SAFETY: as above.
+unsafe impl Send for Method {}
+
+impl Method {
+    pub(super) fn new(
+        owner: Owner,
+        index: u16,
+        (name, descriptor): (&'static str, &'static str),
+        access: Access,
+        code: Option<&'static Code>,
+    ) -> Self {
+        let entry = match code {
+            Some(_) => entry::interpreted(),
+            None if access.contains(Access::NATIVE) => entry::native(),
+            None => entry::redirected(),
+        };
+        let method = Self {
+            entry: AtomicUsize::new(entry),
+            selector_entry: entry::selector(),
+            own_entry: AtomicUsize::new(entry),
+            frame_size: AtomicUsize::new(0),
+            owner,
+            code: AtomicPtr::default(),
+            name,
+            descriptor,
+            signature: Signature::new(descriptor, !access.contains(Access::STATIC)),
+            access,
+            index,
+            traits: MethodTraits::default(),
+            linker: None,
+            dispatch_index: NO_INDEX,
+            heat: AtomicU32::new(0),
+            leaf: OnceLock::new(),
+            native: Mutex::new(None),
+            call_sites: Box::default(),
+            tiers: OnceLock::new(),
+            reference_maps: OnceLock::new(),
+            rewritten: OnceLock::new(),
+        };
+        code.inspect(|code| method.set_code(code));
+        method
+    }
+
+    /// A linker for calls of `arguments` words. The types do not matter, as every argument travels alike.
+    pub(crate) fn linker(declaration: &'static Method, linker: Linker, arguments: usize) -> Self {
+        let names = (declaration.name, declaration.descriptor);
+        let mut method = Self::new(declaration.owner, declaration.index, names, declaration.access, None);
+        method.signature.arguments = std::iter::repeat_n(Kind::Reference, arguments).collect();
+        method.linker = Some(linker);
+        method.set_entry(entry::redirected());
+        method
+    }
+
+    fn set_code(&self, code: &Code) {
+        let slots = usize::from(code.max_locals) + usize::from(code.max_stack);
+        self.frame_size.store(frame::size(slots), Ordering::Relaxed);
+        self.code.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release);
+    }
+
+    /// Replaces the code of a method that has not run yet.
+    pub(super) fn rewrite(&self, code: Code) {
+        self.set_code(self.rewritten.get_or_init(|| Box::new(code)));
+    }
+
+    #[inline]
+    pub fn class(&self) -> ClassRef {
+        self.owner.get()
+    }
+
+    /// The code that runs. A native or abstract method has none.
+    #[inline]
+    pub fn code(&self) -> Option<&Code> {
+        // SAFETY: it points into the class file or into `rewritten`, which last as long as the method.
+        unsafe { self.code.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// The code of a method that has a Java frame.
+    #[inline]
+    pub(crate) fn bytecode(&self) -> &Code {
+        self.code().expect("a Java frame has code")
+    }
+
+    /// The method as the class file has it.
+    pub fn declaration(&self) -> &'static classfile::Method {
+        &self.class().file.as_ref().expect("methods come from class files").methods[usize::from(self.index)]
+    }
+
+    #[inline]
+    pub fn is_static(&self) -> bool {
+        self.access.contains(Access::STATIC)
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.access.contains(Access::NATIVE)
+    }
+
+    pub fn is_abstract(&self) -> bool {
+        self.access.contains(Access::ABSTRACT)
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.access.contains(Access::PRIVATE)
+    }
+
+    #[inline]
+    pub fn is_synchronized(&self) -> bool {
+        self.access.contains(Access::SYNCHRONIZED)
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        self.name == "<init>"
+    }
+
+    /// Whether it takes part in overriding.
+    pub fn is_virtual(&self) -> bool {
+        !self.access.intersects(Access::STATIC | Access::PRIVATE) && !self.name.starts_with('<')
+    }
+
+    pub fn has_signature_of(&self, other: &Method) -> bool {
+        self.name == other.name && self.descriptor == other.descriptor
+    }
+
+    pub fn line_at(&self, bci: u32) -> Option<u16> {
+        self.code()?.line_at(bci)
+    }
+
+    /// Binds a native method, or with `None` has it looked up again.
+    pub fn set_native(&self, native: Option<Native>) {
+        *self.native.lock() = native;
+    }
+
+    pub fn native(&self) -> Option<Native> {
+        *self.native.lock()
+    }
+
+    /// Sends calls to `address`, after the leaf if there is one.
+    pub(crate) fn set_entry(&self, address: usize) {
+        self.own_entry.store(address, Ordering::Release);
+        if self.leaf.get().is_none() {
+            self.entry.store(address, Ordering::Release);
+        }
+    }
+
+    #[inline]
+    pub fn as_ref(&self) -> MethodRef {
+        MethodRef(std::ptr::from_ref(self) as u64)
+    }
+
+    /// # Safety
+    /// `method` must come from [`Self::as_ref`], and its class must still be in memory.
+    #[inline]
+    pub unsafe fn from_ref(method: MethodRef) -> &'static Method {
+        // SAFETY: the caller vouches for it.
+        unsafe { &*(method.0 as *const Method) }
+    }
+
+    /// A method as HotSpot's messages show it: `void a.B.run(int, java.lang.String)`.
+    pub fn spell(class: impl fmt::Display, name: &str, method_descriptor: &str) -> String {
+        let parameters: Vec<_> = descriptor::parameters(method_descriptor).map(descriptor::java_name).collect();
+        let result = descriptor::java_name(descriptor::result(method_descriptor));
+        format!("{result} {class}.{name}({})", parameters.join(", "))
+    }
+}
+
+impl PartialEq for Method {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Self::spell(self.class(), self.name, self.descriptor))
+    }
+}

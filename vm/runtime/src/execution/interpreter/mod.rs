@@ -1,0 +1,122 @@
+//! The interpreter: the reference for what bytecode means.
+//!
+//! Its frames are on the machine stack. To call or return it goes back to a few lines of machine code with an
+//! [`Action`], and is entered again afterwards. It trusts the verifier for every operand, slot and branch.
+
+mod cursor;
+mod instructions;
+mod objects;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use cortado_classfile::Kind;
+
+use self::cursor::Cursor;
+use crate::execution::entry::Action;
+use crate::execution::frame::Position;
+use crate::execution::{Anchor, SharedFrame, unwind};
+use crate::threads::monitor;
+use crate::{Method, Mutator, Obj, Throws, exceptions, vm};
+
+/// Called when the stack check fails. Returns whether a frame that reaches down to `end` fits after all.
+pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bool {
+    if !t.overflows_at(end) {
+        return true;
+    }
+    // SAFETY: the frame at `base` has its link.
+    t.local().anchor = unsafe { Anchor::caller_of(base) };
+    let thrown = exceptions::stack_overflow(&mut t);
+    finish(&mut t, Err(thrown));
+    false
+}
+
+/// Starts `method` in a fresh frame, with the thread's arguments.
+pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'static Method) -> Action {
+    frame.set_method(method);
+    frame.set_position(Position::default());
+    let mut slot = 0;
+    for (&kind, &bits) in method.signature.arguments.iter().zip(&t.state().arguments) {
+        frame.set(slot, bits);
+        slot += 1 + usize::from(matches!(kind, Kind::Long | Kind::Double));
+    }
+    t.local().anchor = Anchor::interpreting(frame);
+    if method.is_synchronized() {
+        frame.set_lock(0);
+        lock(&mut t, frame, method);
+    }
+    if needs_attention(&t, method) {
+        attend(&mut t, method);
+    }
+    instructions::run(t, Cursor::new(frame, method, 0, 0))
+}
+
+/// Goes on after an invoke has returned `result`.
+pub(super) extern "C" fn after_call(t: Mutator, frame: SharedFrame, result: u64) -> Action {
+    t.local().anchor = Anchor::interpreting(frame);
+    let (method, position) = (frame.method(), frame.position());
+    if position.result_slots > 0 {
+        frame.set(usize::from(method.bytecode().max_locals) + usize::from(position.depth), result);
+    }
+    instructions::run(t, Cursor::new(frame, method, position.next_bci, position.depth + position.result_slots))
+}
+
+/// Goes on at the frame's position, or throws there if an exception is pending.
+pub(super) extern "C" fn resume(mut t: Mutator, frame: SharedFrame) -> Action {
+    t.local().anchor = Anchor::interpreting(frame);
+    if let Err(thrown) = t.check_pending() {
+        return finish(&mut t, Err(thrown));
+    }
+    let (method, position) = (frame.method(), frame.position());
+    // Compiled code can hand a frame over before it has taken the lock.
+    if method.is_synchronized() && position.bci == 0 && frame.lock(&t).is_none() {
+        lock(&mut t, frame, method);
+    }
+    instructions::run(t, Cursor::new(frame, method, position.bci, position.depth))
+}
+
+fn lock(t: &mut Mutator, frame: SharedFrame, method: &Method) {
+    // SAFETY: an instance method starts with its receiver in slot 0.
+    let receiver = || unsafe { Obj::from_bits(frame.get(0)) }.expect("the caller checked the receiver");
+    let object = if method.is_static() { method.class().mirror_obj() } else { receiver() };
+    frame.set_lock(object.address() as u64);
+    if !monitor::try_enter(t, object) {
+        t.scoped(|t| {
+            let object = t.handle(object);
+            monitor::enter(t, object);
+        });
+    }
+}
+
+/// Counts an entry or a loop turn, and says whether the method is hot or the thread has been asked to stop.
+#[inline]
+fn needs_attention(t: &Mutator, method: &Method) -> bool {
+    let heat = method.heat.load(Relaxed);
+    if heat >= t.local().hot_at {
+        return true;
+    }
+    // Where nothing is compiled the count stays put, so that threads do not fight over its cache line.
+    if t.local().hot_at != u32::MAX {
+        method.heat.store(heat + 1, Relaxed);
+    }
+    t.thread().stack_limit().load(Relaxed) == usize::MAX
+}
+
+/// Stops if asked to, and returns the method's baseline code if it is hot.
+#[cold]
+fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::jit::Installed> {
+    if t.thread().stack_limit().load(Relaxed) == usize::MAX {
+        t.poll();
+        t.thread().sample_requested.store(false, Relaxed);
+    }
+    (method.heat.load(Relaxed) >= t.local().hot_at).then(|| vm().jit.baseline_of(t, method))?
+}
+
+/// Turns an exception into the jump to its handler.
+#[inline]
+fn finish(t: &mut Mutator, outcome: Throws<Action>) -> Action {
+    outcome.unwrap_or_else(|_| {
+        let transfer = unwind::unwind(t);
+        t.set_transfer(transfer);
+        Action::TRANSFER
+    })
+}

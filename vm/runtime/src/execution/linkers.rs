@@ -1,0 +1,86 @@
+//! Calls that are passed on to another method: the method-handle linkers, and first calls through an interface.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use cortado_api::{Linker, MethodRef, Selection};
+
+use crate::classes::lookup;
+use crate::exceptions::LinkError;
+use crate::execution::entry::Action;
+use crate::execution::{Anchor, RawArguments, unwind};
+use crate::{Method, Mutator, Obj, Thrown, exceptions, known_fields};
+
+known_fields! {
+    "java/lang/invoke/MethodHandle" { FORM = "form" }
+    "java/lang/invoke/LambdaForm" { ENTRY = "vmentry" }
+    "java/lang/invoke/MemberName" { RESOLVED = "method" }
+    "java/lang/invoke/ResolvedMethodName" { pub VMTARGET = "vmtarget", pub VMHOLDER = "vmholder" }
+}
+
+/// The method that a linker finds in its method handle or its `MemberName`.
+#[inline]
+pub(crate) fn target(linker: Linker, object: Obj<'_>) -> Option<&'static Method> {
+    let member =
+        if linker == Linker::InvokeBasic { object.object(FORM.offset())?.object(ENTRY.offset())? } else { object };
+    let method = member.object(RESOLVED.offset())?.get::<i64>(VMTARGET.offset());
+    // SAFETY: `vmholder` keeps the method's class loaded.
+    Some(unsafe { Method::from_ref(MethodRef(method as u64)) })
+}
+
+/// The entry point of linkers and abstract methods. The stub's frame is at `base`.
+pub(super) extern "C" fn redirect(mut t: Mutator, base: usize, method: &'static Method) -> Action {
+    let arguments = RawArguments::of(&t);
+    // SAFETY: it is used only where the first argument is a receiver.
+    let receiver = || unsafe { arguments.object(0) };
+    let Some(linker) = method.linker else {
+        let error = lookup::abstract_method(receiver().map_or(method.class(), Obj::class), method);
+        return fail(&mut t, base, Some(error));
+    };
+    let holder = if linker == Linker::InvokeBasic { 0 } else { method.signature.arguments.len() - 1 };
+    // SAFETY: that argument is the method handle or the `MemberName`.
+    let Some(target) = unsafe { arguments.object(holder) }.and_then(|object| target(linker, object)) else {
+        return fail(&mut t, base, None);
+    };
+    let callee = match linker {
+        Linker::InvokeBasic | Linker::Static => Ok(target.as_ref().0 as usize),
+        _ => match (receiver().map(Obj::class), target.selection()) {
+            (None, _) => Err(None),
+            (_, selection) if linker == Linker::Special || selection == Selection::Direct => {
+                Ok(target.as_ref().0 as usize)
+            }
+            (Some(class), selection) => {
+                let entry = class.table_entry(selection).map(|entry| entry.load(Relaxed));
+                entry.ok_or_else(|| Some(lookup::not_implemented(class, target.class())))
+            }
+        },
+    };
+    callee.map_or_else(|error| fail(&mut t, base, error), Action::call)
+}
+
+/// Selects the implementation of an interface method, and fills in the receiver's table.
+pub(super) extern "C" fn select(mut t: Mutator, base: usize, method: &'static Method) -> Action {
+    // SAFETY: the first argument is the receiver.
+    let class = unsafe { RawArguments::of(&t).object(0) }.expect("the caller checked the receiver").class();
+    let selected = lookup::select(class, method).and_then(|target| target.agree_with(&t, method).map(|()| target));
+    match selected.map(|target| target.as_ref().0 as usize) {
+        Ok(target) => {
+            class.table_entry(method.selection()).inspect(|entry| entry.store(target, Relaxed));
+            Action::call(target)
+        }
+        Err(error) => fail(&mut t, base, Some(error)),
+    }
+}
+
+/// Throws `error`, or else a `NullPointerException`, in the caller.
+#[cold]
+fn fail(t: &mut Mutator, base: usize, error: Option<LinkError>) -> Action {
+    // SAFETY: the stub's frame is live.
+    t.local().anchor = unsafe { Anchor::caller_of(base) };
+    let _: Thrown = match error {
+        Some(error) => error.throw(t),
+        None => exceptions::throw_new(t, "NullPointerException", None),
+    };
+    let transfer = unwind::unwind(t);
+    t.set_transfer(transfer);
+    Action::TRANSFER
+}

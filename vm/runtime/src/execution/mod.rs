@@ -1,0 +1,20 @@
+//! Running Java: the ways in and out of Java frames, the interpreter, and what compiled code calls.
+
+mod call;
+mod deoptimise;
+#[path = "x86_64.rs"]
+pub(crate) mod entry;
+mod frame;
+mod interpreter;
+pub mod linkers;
+mod native;
+mod stubs;
+mod unwind;
+mod walk;
+
+pub use call::Value;
+pub(crate) use entry::{Registers, Transfer};
+pub(crate) use frame::{ReferenceMaps, SharedFrame};
+pub use native::RawArguments;
+pub use walk::JavaFrame;
+pub(crate) use walk::{Anchor, Frame, FrameKind};

@@ -1,0 +1,212 @@
+//! The one frame walker. Collections, exceptions, stack traces and deoptimisation all use it.
+
+use std::ops::ControlFlow;
+
+use cortado_api::abi::frame;
+use cortado_api::{FrameState, Location, OptimisedSite, Root, SiteFrame};
+
+use crate::execution::frame::Position;
+use crate::execution::{Registers, SharedFrame, entry};
+use crate::jit::Installed;
+use crate::threads::StoppedWorld;
+use crate::{Method, Mutator, Thread, vm};
+
+/// Stand-ins for the return address of a frame whose Rust code is running.
+static INTERPRETING: usize = 1;
+static IN_NATIVE: usize = 2;
+
+/// A frame, before it is known what kind it is. The default is no frame.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Anchor {
+    pub base: usize,
+    /// The address of the word that holds where the frame goes on.
+    return_slot: usize,
+    /// The address of the frame's [`Registers`], if a stub has saved them.
+    registers: usize,
+}
+
+impl Anchor {
+    #[inline]
+    pub fn interpreting(frame: SharedFrame) -> Self {
+        Self { base: frame.base(), return_slot: &raw const INTERPRETING as usize, registers: 0 }
+    }
+
+    pub fn in_native(base: usize) -> Self {
+        Self { base, return_slot: &raw const IN_NATIVE as usize, registers: 0 }
+    }
+
+    pub fn in_stub(registers: *mut Registers, base: usize) -> Self {
+        let return_slot = registers as usize + std::mem::offset_of!(Registers, return_address);
+        Self { base, return_slot, registers: registers as usize }
+    }
+
+    /// The caller of the frame at `base`.
+    ///
+    /// # Safety
+    /// `base` must be that of a live frame, of Java code or a stub.
+    #[inline]
+    pub unsafe fn caller_of(base: usize) -> Self {
+        // SAFETY: every frame starts with the caller's base, below the return address.
+        Self { base: unsafe { *(base as *const usize) }, return_slot: base + 8, registers: 0 }
+    }
+
+    /// The frame's stack pointer, if it is waiting for a call.
+    pub fn stack_pointer(self) -> usize {
+        self.return_slot + 8
+    }
+
+    /// The frame here. `None` if there is none, or it is the Rust code that called Java.
+    #[inline]
+    pub fn frame(self) -> Option<Frame> {
+        if self.return_slot == 0 {
+            return None;
+        }
+        // SAFETY: an anchor is made only for a live frame, and dropped before that ends.
+        let (shared, mut address) = unsafe { (SharedFrame::at(self.base), *(self.return_slot as *const usize)) };
+        let is_deoptimised = address == entry::return_to_deoptimised() || address == entry::deoptimising();
+        if is_deoptimised {
+            // SAFETY: `deoptimise_on_return` put the true address there.
+            address = unsafe { *self.word(frame::OPTIMISED_RESERVED) as usize };
+        }
+        let (method, kind) = if let Some(code) = vm().jit.code_at(address) {
+            let kind = match &code.site_at(address).frame {
+                SiteFrame::Baseline { bci, depth } => FrameKind::Shared(shared, Position::at(*bci, *depth), Some(code)),
+                SiteFrame::Optimised(site) => FrameKind::Optimised { code, site, is_deoptimised },
+            };
+            (code.method, kind)
+        } else if address == INTERPRETING || address == entry::return_to_interpreter() {
+            (shared.method(), FrameKind::Shared(shared, shared.position(), None))
+        } else if address == IN_NATIVE {
+            (shared.method(), FrameKind::Native)
+        } else {
+            assert_eq!(address, entry::return_to_rust(), "a frame of unknown code");
+            return None;
+        };
+        Some(Frame { anchor: self, method, kind })
+    }
+
+    fn word(self, offset: i32) -> *mut u64 {
+        self.base.wrapping_add_signed(offset as isize) as *mut u64
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum FrameKind {
+    /// Interpreted, or running this baseline code.
+    Shared(SharedFrame, Position, Option<&'static Installed>),
+    Optimised {
+        code: &'static Installed,
+        site: &'static OptimisedSite,
+        is_deoptimised: bool,
+    },
+    Native,
+}
+
+/// A frame on the stack. It may stand for several inlined methods.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    pub anchor: Anchor,
+    pub method: &'static Method,
+    pub kind: FrameKind,
+}
+
+/// An activation of a method, inlined or not. A native method is at bci 0.
+#[derive(Clone, Copy)]
+pub struct JavaFrame {
+    pub method: &'static Method,
+    pub bci: u32,
+}
+
+impl From<&FrameState> for JavaFrame {
+    fn from(state: &FrameState) -> Self {
+        // SAFETY: code is dropped before the classes that it names are.
+        Self { method: unsafe { Method::from_ref(state.method) }, bci: state.bci }
+    }
+}
+
+impl Frame {
+    pub fn caller(&self) -> Anchor {
+        // SAFETY: the frame is live.
+        unsafe { Anchor::caller_of(self.anchor.base) }
+    }
+
+    pub fn code(&self) -> Option<&'static Installed> {
+        match self.kind {
+            FrameKind::Shared(_, _, code) => code,
+            FrameKind::Optimised { code, .. } => Some(code),
+            FrameKind::Native => None,
+        }
+    }
+
+    /// The activations in the frame, innermost first.
+    pub fn activations(&self) -> impl Iterator<Item = JavaFrame> + use<> {
+        let (own, inlined) = match self.kind {
+            FrameKind::Shared(_, position, _) => (Some(position.bci), None),
+            FrameKind::Optimised { code, site, .. } => (None, Some(code.states_of(site))),
+            FrameKind::Native => (Some(0), None),
+        };
+        let own = own.map(|bci| JavaFrame { method: self.method, bci: bci.into() });
+        own.into_iter().chain(inlined.into_iter().flatten().map(JavaFrame::from))
+    }
+
+    /// Where the frame keeps a value.
+    pub fn locate(&self, location: Location) -> *mut u64 {
+        let register = |index: u8| {
+            assert_ne!(self.anchor.registers, 0, "a site of {} names a register that was not saved", self.method);
+            (self.anchor.registers as *mut u64).wrapping_add(index.into())
+        };
+        match location {
+            Location::General(number) => register(number),
+            Location::Vector(number) => register(16 + number),
+            Location::Frame(offset) => self.anchor.word(offset),
+        }
+    }
+
+    /// Makes an optimised frame go to the interpreter as soon as it is returned to.
+    pub fn deoptimise_on_return(&self) {
+        if let FrameKind::Optimised { is_deoptimised: false, .. } = self.kind {
+            // SAFETY: the frame is waiting for a call, and leaves this word to the runtime.
+            unsafe {
+                let address = (self.anchor.return_slot as *mut usize).replace(entry::return_to_deoptimised());
+                self.anchor.word(frame::OPTIMISED_RESERVED).write(address as u64);
+            }
+        }
+    }
+
+    pub fn visit_roots(&self, visit: &mut dyn FnMut(&mut Root)) {
+        match self.kind {
+            FrameKind::Shared(frame, position, _) => frame.visit_roots(self.method, position, visit),
+            FrameKind::Optimised { site, .. } => {
+                // SAFETY: the site says that these words are references, and the frame's thread is stopped.
+                site.references.iter().for_each(|&location| visit(unsafe { &mut *self.locate(location).cast() }));
+            }
+            FrameKind::Native => {}
+        }
+    }
+}
+
+impl Mutator {
+    /// The thread's frames, innermost first.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = Frame> {
+        let anchors = std::iter::once(self.local().anchor).chain(self.local().outer_anchors.iter().rev().copied());
+        anchors.flat_map(|anchor| std::iter::successors(anchor.frame(), |frame| frame.caller().frame()))
+    }
+
+    /// Visits the thread's activations, innermost first. Native and hidden ones are included.
+    pub fn walk_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        _ = self.frames().try_for_each(|frame| frame.activations().try_for_each(&mut visit));
+    }
+}
+
+impl StoppedWorld {
+    /// Visits every frame of every thread.
+    pub(crate) fn each_frame(&self, mut visit: impl FnMut(Frame)) {
+        self.mutators().for_each(|t| t.frames().for_each(&mut visit));
+    }
+
+    /// A thread's activations, innermost first. None if the thread has ended.
+    pub fn frames_of(&self, thread: &'static Thread) -> Vec<JavaFrame> {
+        let t = self.mutators().find(|t| std::ptr::eq(t.thread(), thread));
+        t.map(|t| t.frames().flat_map(|frame| frame.activations()).collect()).unwrap_or_default()
+    }
+}

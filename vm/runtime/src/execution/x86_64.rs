@@ -1,0 +1,422 @@
+//! The runtime's machine code for x86-64: every way into and out of a Java frame. `cortado_api::abi` has the rules.
+
+use std::arch::global_asm;
+use std::ffi::c_void;
+use std::mem::offset_of;
+
+use cortado_api::abi::{Stub, thread};
+
+use crate::execution::{interpreter, linkers, native, stubs};
+use crate::{Method, Thread};
+
+/// Where to go on, abandoning the Rust frames and perhaps some Java frames.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Transfer {
+    pub stack_pointer: usize,
+    pub base: usize,
+    pub target: usize,
+    /// Goes in `rax`.
+    pub result: u64,
+    /// Goes in `rdi`. With `image_words`, also the words to copy to the stack, from `stack_pointer` up.
+    pub buffer: usize,
+    pub image_words: usize,
+}
+
+/// What a stub saves, lowest address first.
+#[repr(C)]
+pub(crate) struct Registers {
+    pub general: [u64; 16],
+    pub vector: [u64; 16],
+    pub stub: u64,
+    pub return_address: usize,
+}
+
+impl Registers {
+    pub fn result(&self) -> u64 {
+        self.general[0]
+    }
+
+    pub fn base(&self) -> usize {
+        self.general[5] as usize
+    }
+}
+
+/// What the interpreter asks of its machine code. It travels in `rax` and `rdx`.
+#[repr(C)]
+pub(crate) struct Action(u64, u64);
+
+impl Action {
+    /// Follow the thread's [`Transfer`].
+    pub const TRANSFER: Self = Self(2, 0);
+
+    /// Call this method or table entry with the thread's arguments.
+    pub fn call(callee: usize) -> Self {
+        Self(0, callee as u64)
+    }
+
+    pub fn return_with(bits: u64) -> Self {
+        Self(1, bits)
+    }
+
+    /// From a leaf: run the method itself.
+    pub const DECLINE: Self = Self(0, 0);
+}
+
+/// The number of the stub that a deoptimised frame calls when it is returned to.
+pub(crate) const RETURN_TO_DEOPTIMISED: u64 = Stub::COUNT as u64;
+const STUB_BYTES: usize = 16;
+const TRANSFER: usize = offset_of!(Thread, transfer);
+
+global_asm!(
+    r#"
+.macro cortado_function name
+    .p2align 4
+    .globl \name
+    .hidden \name
+    .type \name, @function
+\name:
+.endm
+.macro cortado_label name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+.macro cortado_spill_arguments
+    mov [r15 + {arguments}], rdi
+    mov [r15 + {arguments} + 8], rsi
+    mov [r15 + {arguments} + 16], rdx
+    mov [r15 + {arguments} + 24], rcx
+    mov [r15 + {arguments} + 32], r8
+    mov [r15 + {arguments} + 40], r9
+.endm
+.macro cortado_load_arguments
+    mov rdi, [r15 + {arguments}]
+    mov rsi, [r15 + {arguments} + 8]
+    mov rdx, [r15 + {arguments} + 16]
+    mov rcx, [r15 + {arguments} + 24]
+    mov r8, [r15 + {arguments} + 32]
+    mov r9, [r15 + {arguments} + 40]
+.endm
+.macro cortado_call_runtime function
+    mov rdi, r15
+    mov rsi, rbp
+    call \function
+.endm
+
+.text
+// (thread, method) -> result, called from Rust.
+cortado_function cortado_call_java
+    push rbp
+    mov rbp, rsp
+    push rbx
+    push r12
+    push r13
+    push r14
+    push r15
+    push rax
+    mov r15, rdi
+    mov rbx, rsi
+    cortado_load_arguments
+    call [rbx]
+cortado_label cortado_return_to_rust
+    pop rcx
+    pop r15
+    pop r14
+    pop r13
+    pop r12
+    pop rbx
+    pop rbp
+    ret
+
+// The interpreter returns here to make each call, so that no Rust frame lies between two Java frames.
+cortado_function cortado_interpreted
+    push rbp
+    mov rbp, rsp
+    cortado_spill_arguments
+    mov r12, rsp
+    sub r12, [rbx + {frame_size}]
+    cmp r12, [r15 + {stack_limit}]
+    jbe .Lcheck_room
+.Lenter:
+    mov rsp, r12
+    mov rdx, rbx
+    cortado_call_runtime {enter}
+.Lact:
+    test eax, eax
+    jnz .Lleave
+    mov rbx, rdx
+    cortado_load_arguments
+    call [rbx]
+cortado_label cortado_return_to_interpreter
+    mov rdx, rax
+    cortado_call_runtime {after_call}
+    jmp .Lact
+.Lleave:
+    cmp eax, 1
+    jne .Ltransfer
+    mov rax, rdx
+    leave
+    ret
+.Lcheck_room:
+    mov rdx, r12
+    cortado_call_runtime {has_room}
+    test al, al
+    jnz .Lenter
+    jmp .Ltransfer
+cortado_label cortado_resume_interpreter
+    cortado_call_runtime {resume}
+    jmp .Lact
+
+cortado_function cortado_native
+    push rbp
+    mov rbp, rsp
+    push rbx
+    push rbx
+    cortado_spill_arguments
+    mov rdx, rbx
+    cortado_call_runtime {call_native}
+    jmp .Lleave
+
+cortado_function cortado_leaf
+    push rax
+    cortado_spill_arguments
+    mov rdi, r15
+    mov rsi, rbx
+    call {call_leaf}
+    pop rcx
+    test eax, eax
+    jz .Ldeclined
+    mov rax, rdx
+    ret
+.Ldeclined:
+    cortado_load_arguments
+    jmp [rbx + {own_entry}]
+
+// These two pass the call on to another method, or throw, and leave no frame.
+cortado_function cortado_selector
+    lea r11, [rip + {select}]
+    sub rbx, {selector_entry}
+    jmp .Lredirect
+cortado_function cortado_redirected
+    lea r11, [rip + {redirect}]
+.Lredirect:
+    push rbp
+    mov rbp, rsp
+    cortado_spill_arguments
+    mov rdx, rbx
+    cortado_call_runtime r11
+    test eax, eax
+    jnz .Ltransfer
+    mov rbx, rdx
+    cortado_load_arguments
+    pop rbp
+    jmp [rbx]
+
+cortado_function cortado_stubs
+.set cortado_stub_number, 0
+.rept {stub_count} + 1
+    .p2align 4
+    push offset cortado_stub_number
+    jmp .Lstub
+.set cortado_stub_number, cortado_stub_number + 1
+.endr
+.Lstub:
+    sub rsp, 256
+.set cortado_saved, 0
+.irp register, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    mov [rsp + cortado_saved], \register
+.set cortado_saved, cortado_saved + 8
+.endr
+.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movsd [rsp + 128 + 8 * \number], xmm\number
+.endr
+    mov rdi, r15
+    mov rsi, rsp
+    call {run_stub}
+    test al, al
+    jz .Ltransfer
+.set cortado_saved, 0
+.irp register, rax, rcx, rdx, rbx, rax, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
+    mov \register, [rsp + cortado_saved]
+.set cortado_saved, cortado_saved + 8
+.endr
+    mov rax, [rsp]
+.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movsd xmm\number, [rsp + 128 + 8 * \number]
+.endr
+    add rsp, 264
+    ret
+
+// The return address of a frame whose code has become invalid.
+cortado_function cortado_return_to_deoptimised
+    call cortado_stubs + {stub_bytes} * {stub_count}
+cortado_label cortado_deoptimising
+    ud2
+
+cortado_function cortado_throw
+    push rbp
+    mov rbp, rsp
+    mov rdx, rax
+    cortado_call_runtime {throw}
+.Ltransfer:
+    mov rsp, [r15 + {transfer_stack_pointer}]
+    mov rbp, [r15 + {transfer_base}]
+    mov rdi, [r15 + {transfer_buffer}]
+    mov rcx, [r15 + {transfer_image_words}]
+    jrcxz .Lcopied
+    mov rsi, rdi
+    mov rdi, rsp
+    rep movsq
+.Lcopied:
+    mov rax, [r15 + {transfer_result}]
+    jmp [r15 + {transfer_target}]
+
+// (function, arguments), called from Rust. Calls a C function as the System V convention has it.
+cortado_function cortado_call_c
+    push rbp
+    mov rbp, rsp
+    mov r10, rsi
+    mov r11, rdi
+    test dl, 1
+    jz .Lpush_next
+    push rax
+.Lpush_next:
+    sub rdx, 1
+    jb .Lpushed
+    push [rcx + 8 * rdx]
+    jmp .Lpush_next
+.Lpushed:
+.irp number, 0, 1, 2, 3, 4, 5, 6, 7
+    movsd xmm\number, [r10 + 48 + 8 * \number]
+.endr
+    mov rdi, [r10]
+    mov rsi, [r10 + 8]
+    mov rdx, [r10 + 16]
+    mov rcx, [r10 + 24]
+    mov r8, [r10 + 32]
+    mov r9, [r10 + 40]
+    mov eax, 8
+    call r11
+    movq rdx, xmm0
+    leave
+    ret
+"#,
+    arguments = const thread::ARGUMENTS,
+    stack_limit = const thread::STACK_LIMIT,
+    frame_size = const offset_of!(Method, frame_size),
+    own_entry = const offset_of!(Method, own_entry),
+    selector_entry = const offset_of!(Method, selector_entry),
+    stub_count = const Stub::COUNT,
+    stub_bytes = const STUB_BYTES,
+    transfer_stack_pointer = const TRANSFER + offset_of!(Transfer, stack_pointer),
+    transfer_base = const TRANSFER + offset_of!(Transfer, base),
+    transfer_target = const TRANSFER + offset_of!(Transfer, target),
+    transfer_result = const TRANSFER + offset_of!(Transfer, result),
+    transfer_buffer = const TRANSFER + offset_of!(Transfer, buffer),
+    transfer_image_words = const TRANSFER + offset_of!(Transfer, image_words),
+    enter = sym interpreter::enter,
+    after_call = sym interpreter::after_call,
+    resume = sym interpreter::resume,
+    has_room = sym interpreter::has_room,
+    call_native = sym native::call_native,
+    call_leaf = sym native::call_leaf,
+    select = sym linkers::select,
+    redirect = sym linkers::redirect,
+    run_stub = sym stubs::run,
+    throw = sym stubs::throw,
+);
+
+macro_rules! labels {
+    ($($(#[$doc:meta])* $name:ident = $symbol:ident,)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub(crate) fn $name() -> usize {
+            unsafe extern "C" {
+                fn $symbol();
+            }
+            $symbol as *const () as usize
+        }
+    )*};
+}
+
+labels! {
+    /// The entry point of a method that has only bytecode.
+    interpreted = cortado_interpreted,
+    native = cortado_native,
+    leaf = cortado_leaf,
+    /// The entry point of linkers and abstract methods.
+    redirected = cortado_redirected,
+    /// What an interface table calls until its entry has been selected.
+    selector = cortado_selector,
+    return_to_rust = cortado_return_to_rust,
+    return_to_interpreter = cortado_return_to_interpreter,
+    /// Goes on at a frame's position, or throws there if an exception is pending.
+    resume_interpreter = cortado_resume_interpreter,
+    return_to_deoptimised = cortado_return_to_deoptimised,
+    /// The return address of a frame that has come back through [`return_to_deoptimised`].
+    deoptimising = cortado_deoptimising,
+    first_stub = cortado_stubs,
+    throw = cortado_throw,
+}
+
+/// The address of each stub, in the order of [`Stub`].
+pub(crate) fn stub_addresses() -> [usize; Stub::COUNT] {
+    std::array::from_fn(
+        |number| if number == Stub::Throw as usize { throw() } else { first_stub() + STUB_BYTES * number },
+    )
+}
+
+/// The arguments of a C function.
+#[derive(Default)]
+pub(crate) struct CArguments {
+    /// Six general registers, and then eight vector registers.
+    registers: [u64; 14],
+    integers: usize,
+    floats: usize,
+    stack: Vec<u64>,
+}
+
+#[repr(C)]
+pub(crate) struct CResult {
+    pub integer: u64,
+    pub float: u64,
+}
+
+impl CArguments {
+    pub fn push(&mut self, bits: u64, is_float: bool) {
+        let (used, range) = if is_float { (&mut self.floats, 6..14) } else { (&mut self.integers, 0..6) };
+        match self.registers[range].get_mut(*used) {
+            Some(register) => *register = bits,
+            None => self.stack.push(bits),
+        }
+        *used += 1;
+    }
+
+    /// # Safety
+    /// `function` must be a C function that takes these arguments.
+    pub unsafe fn call(&self, function: *const c_void) -> CResult {
+        unsafe extern "C" {
+            fn cortado_call_c(
+                function: *const c_void,
+                registers: *const u64,
+                words: usize,
+                stack: *const u64,
+            ) -> CResult;
+        }
+        // SAFETY: the caller vouches for the function.
+        unsafe { cortado_call_c(function, self.registers.as_ptr(), self.stack.len(), self.stack.as_ptr()) }
+    }
+}
+
+/// Calls `method`. If it throws, the exception is left pending.
+///
+/// # Safety
+/// `thread` must be the current thread, running, with the method's arguments in its state.
+pub(crate) unsafe fn call_java(thread: &Thread, method: &Method) -> u64 {
+    unsafe extern "C" {
+        fn cortado_call_java(thread: *const c_void, method: *const c_void) -> u64;
+    }
+    // SAFETY: the caller vouches for both.
+    unsafe { cortado_call_java(std::ptr::from_ref(thread).cast(), std::ptr::from_ref(method).cast()) }
+}

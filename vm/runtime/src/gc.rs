@@ -1,0 +1,203 @@
+//! The VM's side of a collection: when to ask for one, what its roots are, and what follows from it.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use cortado_api::{Cause, Mutators, Placement, Root};
+use cortado_heap::{ObjRef, ReferenceStrength, ShapeKind};
+use parking_lot::{Condvar, Mutex};
+
+use crate::objects::{RootCell, strings, visit_globals};
+use crate::threads::StoppedWorld;
+use crate::{Handle, Mutator, Obj, Throws, exceptions, known_fields, vm};
+
+known_fields! {
+    "java/lang/ref/Reference" { NEXT = "next", DISCOVERED = "discovered" }
+    "java/lang/ref/SoftReference" { CLOCK = "clock" }
+}
+
+/// A thread's buffers double from this size, so that idle threads hold little of the nursery.
+const FIRST_BUFFER: usize = 2 * 1024;
+/// As in HotSpot, a soft reference may lie unused for this long for each free megabyte.
+const SOFT_MILLISECONDS_PER_MB: i64 = 1000;
+
+/// The references that the library has yet to take, chained through `discovered`.
+static PENDING: RootCell = RootCell::new();
+static PENDING_SIGNAL: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+/// The allocations since stress began, plus one. Zero before.
+static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
+
+/// From now on, collects after every so many allocations, if the configuration asks for that.
+pub fn start_stress(t: &mut Mutator) {
+    if vm().gc_stress.is_some() {
+        STRESS_COUNT.store(1, Relaxed);
+        // Takes back the buffers, so that every allocation is seen.
+        t.stop_the_world(|t, world| run(t, world, Cause::Allocation));
+    }
+}
+
+/// Implements `System.gc`.
+pub fn collect(t: &mut Mutator) {
+    t.stop_the_world(|t, world| run(t, world, Cause::Explicit));
+}
+
+/// Finds room for an object that the thread's buffer cannot hold.
+#[cold]
+pub(crate) fn allocate(t: &mut Mutator, bytes: usize, placement: Placement) -> Throws<usize> {
+    if let Some(interval) = vm().gc_stress.filter(|_| STRESS_COUNT.load(Relaxed) > 0) {
+        let count = STRESS_COUNT.fetch_add(1, Relaxed);
+        if count % interval == 0 {
+            const YOUNG_PER_FULL: u64 = 64;
+            let cause =
+                if (count / interval).is_multiple_of(YOUNG_PER_FULL) { Cause::Explicit } else { Cause::Allocation };
+            t.stop_the_world(|t, world| run(t, world, cause));
+        }
+    }
+    loop {
+        let collections = COLLECTIONS.load(Relaxed);
+        if let Some(address) = find_room(t, bytes, placement, None) {
+            return Ok(address);
+        }
+        if t.local().short_of_memory {
+            return Err(exceptions::out_of_heap(t));
+        }
+        // The room is taken before the world restarts, or other threads could use it up first.
+        let outcome = t.stop_the_world(|t, world| {
+            let mut causes = [Cause::Allocation, Cause::Explicit, Cause::LastResort].into_iter();
+            (COLLECTIONS.load(Relaxed) == collections).then(|| {
+                causes.find_map(|cause| {
+                    run(t, world, cause);
+                    find_room(t, bytes, placement, Some(cause))
+                })
+            })
+        });
+        if let Some(room) = outcome {
+            return room.ok_or_else(|| exceptions::out_of_heap(t));
+        }
+    }
+}
+
+fn find_room(t: &Mutator, bytes: usize, placement: Placement, after: Option<Cause>) -> Option<usize> {
+    let (collector, largest) = (&vm().collector, vm().constraints.largest_buffered);
+    let left = t.state().allocation_end - t.state().allocation_top;
+    if placement == Placement::Anywhere && bytes <= largest {
+        // Under stress no buffer outlasts its first object. A buffer with much left in it is not given up either.
+        let is_single = STRESS_COUNT.load(Relaxed) > 0 || left > t.local().buffer_size / 8;
+        let size = (2 * t.local().buffer_size).clamp(FIRST_BUFFER.min(largest), largest);
+        if let Some(buffer) = collector.allocate_buffer(bytes, if is_single { bytes } else { size.max(bytes) }) {
+            if !is_single {
+                t.local().buffer_size = size;
+                t.set_buffer(buffer.start + bytes..buffer.end);
+            }
+            return Some(buffer.start);
+        }
+        after?;
+    }
+    collector.allocate(bytes, placement, after)
+}
+
+fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (vm, epoch, start) = (vm(), *EPOCH, Instant::now());
+    let clock = vm.boot_loader.find("java/lang/ref/SoftReference").map(|class| class.mirror_obj());
+    for mutator in world.mutators() {
+        mutator.set_buffer(0..0);
+        mutator.local().buffer_size /= 2;
+    }
+    let soft_clock = clock.map_or(0, |statics| statics.get(CLOCK.offset()));
+    let collection = vm.collector.collect(cause, &mut StoppedVm { t, world, soft_clock });
+    world.mutators().for_each(|mutator| mutator.restore_lock_marks());
+    clock.inspect(|statics| statics.set(CLOCK.offset(), epoch.elapsed().as_millis() as i64));
+    if collection.whole_heap {
+        strings::sweep_interned();
+        vm.jit.after_full_collection(world, &vm.classes.unload());
+    }
+    COLLECTIONS.fetch_add(1, Relaxed);
+    if collection.whole_heap { &vm.stats.full_collections } else { &vm.stats.young_collections }.add(1);
+    vm.stats.marked_objects.add(collection.marked_objects);
+    vm.stats.pause_ns.add(start.elapsed().as_nanos() as u64);
+    if has_pending_references() {
+        let _between_check_and_wait = PENDING_SIGNAL.0.lock();
+        PENDING_SIGNAL.1.notify_all();
+    }
+}
+
+pub fn has_pending_references() -> bool {
+    PENDING.untracked().is_some()
+}
+
+/// The references whose referents have died, chained through `discovered`. Only the reference handler calls it.
+pub fn take_pending_references(t: &Mutator) -> Option<Handle> {
+    PENDING.get(t).map(|first| t.handle(first)).inspect(|_| PENDING.set(None))
+}
+
+pub fn wait_for_pending_references(t: &mut Mutator) {
+    t.blocking(|| PENDING_SIGNAL.1.wait_while(&mut PENDING_SIGNAL.0.lock(), |()| !has_pending_references()));
+}
+
+struct StoppedVm<'a> {
+    t: &'a Mutator,
+    world: &'a StoppedWorld,
+    soft_clock: i64,
+}
+
+impl StoppedVm<'_> {
+    /// What would keep classes from being unloaded.
+    fn unloadable_roots(whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
+        vm().classes.visit_roots(false, whole_heap, visit);
+        vm().jit.visit_code_constants(visit);
+    }
+}
+
+impl Mutators for StoppedVm<'_> {
+    fn strong_roots(&mut self, whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
+        self.world.mutators().for_each(|mutator| mutator.visit_roots(visit));
+        self.world.each_frame(|frame| {
+            frame.visit_roots(visit);
+            if whole_heap {
+                frame.method.class().mirror.visit(visit);
+                frame.code().inspect(|code| code.visit_roots(visit));
+            }
+        });
+        PENDING.visit(visit);
+        visit_globals(false, visit);
+        vm().classes.visit_roots(true, whole_heap, visit);
+        vm().jit.visit_compiler_constants(visit);
+        if !whole_heap {
+            Self::unloadable_roots(whole_heap, visit);
+        }
+    }
+
+    fn weak_roots(&mut self, whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
+        visit_globals(true, visit);
+        strings::visit_interned(visit);
+        if whole_heap {
+            Self::unloadable_roots(whole_heap, visit);
+        }
+    }
+
+    fn pinned(&mut self, visit: &mut dyn FnMut(ObjRef)) {
+        self.world.mutators().for_each(|mutator| mutator.local().pinned.iter().copied().for_each(&mut *visit));
+    }
+
+    fn soft_reference_expired(&self, timestamp: i64, free: usize) -> bool {
+        self.soft_clock - timestamp > (free >> 20) as i64 * SOFT_MILLISECONDS_PER_MB
+    }
+
+    fn enqueue(&mut self, references: &[ObjRef]) {
+        for reference in references.iter().copied().map(Obj::wrap) {
+            // A final reference keeps its referent, so `next` is what shows that it is no longer active.
+            if reference.untracked().shape().kind == ShapeKind::Reference(ReferenceStrength::Final) {
+                reference.set_object(NEXT.offset(), Some(reference));
+            }
+            reference.set_object(DISCOVERED.offset(), PENDING.get(self.t));
+            PENDING.set(Some(reference));
+        }
+    }
+
+    fn was_enqueued(&self, final_reference: ObjRef) -> bool {
+        Obj::wrap(final_reference).object(NEXT.offset()).is_some()
+    }
+}

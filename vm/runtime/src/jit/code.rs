@@ -1,0 +1,180 @@
+//! The code cache, and the record of each piece of code in it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+
+use cortado_api::{Assumption, CompileRequest, CompiledCode, FrameState, ObjectConstant, OptimisedSite, Root, Site};
+use cortado_heap::low_memory;
+use parking_lot::Mutex;
+
+use crate::jit::arena::Arena;
+use crate::jit::constant_cell;
+use crate::{ClassRef, Method};
+
+const CACHE_BYTES: usize = 256 << 20;
+/// Code starts at multiples of this, and the index has an entry for each.
+const GRANULE: usize = 128;
+
+pub(crate) struct Installed {
+    pub start: usize,
+    pub size: usize,
+    pub method: &'static Method,
+    pub request: CompileRequest,
+    sites: Box<[Site]>,
+    /// The `return_offset` of each site, apart, so that a search touches few cache lines.
+    site_offsets: Box<[u32]>,
+    states: Box<[FrameState]>,
+    entries: Box<[(u32, u32)]>,
+    pub(super) assumptions: Box<[Assumption]>,
+    pub(super) constants: Box<[ObjectConstant]>,
+    /// The classes that the code names and that can be unloaded.
+    pub(super) classes: Box<[ClassRef]>,
+    /// How often baseline code has left for the interpreter at an instruction that could now be compiled.
+    pub(super) exits: AtomicU32,
+    /// The pool indices and call sites that were unresolved when the code was compiled.
+    pub(super) unresolved: Box<[Unresolved]>,
+    /// Nothing enters the code any more.
+    pub(super) retired: AtomicBool,
+    /// An assumption has failed, and the frames are about to be deoptimised.
+    pub(super) condemned: AtomicBool,
+    /// Every frame has been deoptimised.
+    pub(super) invalid: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unresolved {
+    Entry(u16),
+    CallSite { bci: u32 },
+}
+
+impl Installed {
+    #[inline]
+    pub fn site_at(&self, return_address: usize) -> &Site {
+        let offset = (return_address - self.start) as u32;
+        let index = self.site_offsets.binary_search(&offset);
+        &self.sites[index.unwrap_or_else(|_| panic!("the code of {} has no site at {offset:#x}", self.method))]
+    }
+
+    /// The frames of a site, innermost first.
+    pub fn states_of(&'static self, site: &OptimisedSite) -> impl Iterator<Item = &'static FrameState> + use<> {
+        let state = |index: u32| &self.states[index as usize];
+        std::iter::successors(Some(state(site.state)), move |inner| inner.caller.map(state))
+    }
+
+    /// Where baseline code can be entered at `bci`.
+    pub fn entry_at(&self, bci: u32) -> Option<usize> {
+        let index = self.entries.binary_search_by_key(&bci, |entry| entry.0).ok()?;
+        Some(self.start + self.entries[index].1 as usize)
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Relaxed)
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        self.invalid.load(Relaxed)
+    }
+
+    pub fn condemn(&self) {
+        self.condemned.store(true, Relaxed);
+    }
+
+    /// Visits what a running frame of the code keeps alive.
+    pub fn visit_roots(&self, visit: &mut dyn FnMut(&mut Root)) {
+        self.constants.iter().for_each(|&constant| constant_cell(constant).visit(visit));
+        self.classes.iter().for_each(|class| class.mirror.visit(visit));
+    }
+}
+
+pub(super) struct CodeCache {
+    arena: Arena,
+    /// The code in each granule.
+    index: &'static [AtomicPtr<Installed>],
+    pub all: Mutex<Vec<&'static Installed>>,
+    perf_map: Option<File>,
+}
+
+impl CodeCache {
+    pub fn new(perf_map: bool) -> io::Result<Self> {
+        let granules = CACHE_BYTES / GRANULE;
+        let index = low_memory::reserve(granules * size_of::<usize>())?;
+        Ok(Self {
+            arena: Arena::new(low_memory::reserve_executable(CACHE_BYTES)?, CACHE_BYTES, GRANULE),
+            // SAFETY: the memory is zeroed, of this size, and never unmapped.
+            index: unsafe { std::slice::from_raw_parts(index as *const _, granules) },
+            all: Mutex::default(),
+            perf_map: perf_map.then(|| File::create(format!("/tmp/perf-{}.map", std::process::id()))).transpose()?,
+        })
+    }
+
+    #[inline]
+    pub fn find(&self, address: usize) -> Option<&'static Installed> {
+        let entry = self.index.get(address.wrapping_sub(self.arena.range.start) / GRANULE)?;
+        // SAFETY: an entry is cleared before its code is freed.
+        unsafe { entry.load(Acquire).as_ref() }
+    }
+
+    /// Room for the code, and for a return address just past its last instruction.
+    fn footprint(size: usize) -> usize {
+        size + 1
+    }
+
+    fn set_index(&self, code: &Installed, value: *const Installed) {
+        let entries = &self.index[(code.start - self.arena.range.start) / GRANULE..];
+        entries[..Self::footprint(code.size).div_ceil(GRANULE)]
+            .iter()
+            .for_each(|entry| entry.store(value.cast_mut(), Release));
+    }
+
+    /// Copies code in. `None` if the cache is full.
+    pub fn add(
+        &self,
+        method: &'static Method,
+        request: CompileRequest,
+        code: CompiledCode,
+        classes: Vec<ClassRef>,
+        unresolved: Vec<Unresolved>,
+    ) -> Option<&'static Installed> {
+        let size = code.bytes.len();
+        let start = self.arena.allocate(Self::footprint(size))?;
+        // SAFETY: the arena has just handed out this memory, and no thread is running in it.
+        unsafe { std::ptr::copy_nonoverlapping(code.bytes.as_ptr(), start as *mut u8, size) };
+        let installed = &*Box::leak(Box::new(Installed {
+            start,
+            size,
+            method,
+            request,
+            site_offsets: code.sites.iter().map(|site| site.return_offset).collect(),
+            sites: code.sites.into(),
+            states: code.states.into(),
+            entries: code.entries.into(),
+            assumptions: code.assumptions.into(),
+            constants: code.constants.into(),
+            classes: classes.into(),
+            exits: AtomicU32::new(0),
+            unresolved: unresolved.into(),
+            retired: AtomicBool::new(false),
+            condemned: AtomicBool::new(false),
+            invalid: AtomicBool::new(false),
+        }));
+        self.set_index(installed, installed);
+        self.all.lock().push(installed);
+        if let Some(mut map) = self.perf_map.as_ref() {
+            let line = format!("{start:x} {size:x} {}.{} [{}]\n", method.class(), method.name, request.level.name());
+            // The map is only an aid to profiling.
+            _ = map.write_all(line.as_bytes());
+        }
+        Some(installed)
+    }
+
+    /// # Safety
+    /// The code must have been taken out of `all`, and nothing else may refer to it.
+    pub unsafe fn free(&self, code: &'static Installed) {
+        self.set_index(code, std::ptr::null());
+        self.arena.release(code.start, Self::footprint(code.size));
+        // SAFETY: `add` made the box, and the caller vouches that this is the last reference.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(code).cast_mut()) });
+    }
+}

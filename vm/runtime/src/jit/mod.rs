@@ -1,0 +1,127 @@
+//! Compiled code from request to removal. What to compile is the controller's business, and how is the compilers'.
+
+mod arena;
+mod code;
+mod compilation;
+mod queue;
+mod sampling;
+mod sweep;
+mod tiers;
+mod view;
+
+use std::io;
+
+use cortado_api::abi::{Stub, Target};
+use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, ObjectConstant, Policy};
+use cortado_heap::low_memory;
+use parking_lot::Mutex;
+
+use self::arena::Arena;
+use self::code::CodeCache;
+pub(crate) use self::code::Installed;
+use self::queue::Queue;
+pub(crate) use self::tiers::Tiers;
+use crate::execution::{JavaFrame, entry};
+use crate::objects::RootCell;
+use crate::{Method, vm};
+
+/// The room for profiles and object constants.
+const DATA_BYTES: usize = 96 << 20;
+
+type Plugins = (Option<Box<dyn Compiler>>, Option<Box<dyn Compiler>>, Box<dyn Controller>);
+
+pub(crate) struct Jit {
+    baseline: Option<Box<dyn Compiler>>,
+    optimiser: Option<Box<dyn Compiler>>,
+    highest_level: Level,
+    controller: Mutex<Box<dyn Controller>>,
+    policy: Policy,
+    target: Target,
+    code: CodeCache,
+    data: Arena,
+    queue: Queue,
+    /// The constants of compilations under way, which keep their objects alive.
+    compiler_constants: Mutex<hashbrown::HashSet<ObjectConstant>>,
+    /// The cell of [`Self::placeholder`].
+    placeholder: ObjectConstant,
+}
+
+impl Jit {
+    pub fn new(
+        (baseline, optimiser, controller): Plugins,
+        highest_level: Level,
+        perf_map: bool,
+        collector: Constraints,
+        class_table: u32,
+    ) -> io::Result<Self> {
+        let data = Arena::new(low_memory::reserve(DATA_BYTES)?, DATA_BYTES, size_of::<usize>());
+        let stubs = data.allocate(size_of::<[usize; Stub::COUNT]>()).expect("the arena is empty");
+        // SAFETY: the memory has just been allocated with this size.
+        unsafe { (stubs as *mut [usize; Stub::COUNT]).write(entry::stub_addresses()) };
+        Ok(Self {
+            baseline,
+            optimiser,
+            highest_level,
+            policy: controller.policy(),
+            controller: Mutex::new(controller),
+            target: Target {
+                stubs: stubs as u32,
+                class_table,
+                reference_shift: cortado_heap::reference_shift(),
+                collector,
+            },
+            code: CodeCache::new(perf_map)?,
+            placeholder: ObjectConstant(data.allocate(size_of::<usize>()).expect("the arena is empty") as u32),
+            data,
+            queue: Queue::default(),
+            compiler_constants: Mutex::default(),
+        })
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    /// The heat at which a method gets baseline code; `u32::MAX` for never.
+    pub fn baseline_threshold(&self) -> u32 {
+        if self.is_enabled() { self.policy.baseline_threshold } else { u32::MAX }
+    }
+
+    /// The code that contains `address`.
+    #[inline]
+    pub fn code_at(&self, address: usize) -> Option<&'static Installed> {
+        self.code.find(address)
+    }
+
+    /// Tells the controller, and queues what it plans. Returns whether it planned anything.
+    fn report(&self, event: Event) -> bool {
+        if self.optimiser.is_none() {
+            return false;
+        }
+        // SAFETY: the controller is told to forget a method before its class is freed.
+        let names = |method: MethodRef| place(JavaFrame { method: unsafe { Method::from_ref(method) }, bci: 0 });
+        let (mut controller, mut plans) = (self.controller.lock(), Vec::new());
+        controller.observe(event, &mut plans, &vm().diagnostics, &names);
+        // Still under the lock, so that a method's unloading cannot come between the plan and the queue.
+        plans.iter().for_each(|&plan| self.queue.add(plan));
+        !plans.is_empty()
+    }
+
+    /// A constant for a compilation that will be dropped. It is a mirror, so it need not be a root.
+    fn placeholder(&self) -> ObjectConstant {
+        constant_cell(self.placeholder).set(Some(crate::Class::object().mirror_obj()));
+        self.placeholder
+    }
+}
+
+/// `package.Class.method (File.java:line)`.
+fn place(JavaFrame { method, bci }: JavaFrame) -> String {
+    let file = method.class().source_file().unwrap_or("Unknown Source");
+    let line = method.line_at(bci).map(|line| format!(":{line}")).unwrap_or_default();
+    format!("{}.{} ({file}{line})", method.class(), method.name)
+}
+
+pub(crate) fn constant_cell<'a>(constant: ObjectConstant) -> &'a RootCell {
+    // SAFETY: a constant is the address of a cell in the data arena, which is never unmapped.
+    unsafe { &*(constant.0 as usize as *const RootCell) }
+}

@@ -1,0 +1,86 @@
+//! The plans that wait for a compiler thread.
+
+use std::num::NonZero;
+
+use cortado_api::{CompileRequest, Event, MethodRef, Plan};
+use parking_lot::{Condvar, Mutex};
+
+use crate::jit::Jit;
+use crate::{Mutator, Thread, threads, vm};
+
+const COMPILER_STACK: usize = 16 << 20;
+const MAX_THREADS: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Queue {
+    state: Mutex<State>,
+    added: Condvar,
+    finished: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    plans: Vec<Plan>,
+    threads: usize,
+    compiling: usize,
+}
+
+impl Queue {
+    pub fn add(&self, plan: Plan) {
+        let mut state = self.state.lock();
+        state.plans.push(plan);
+        // Threads start when there is work for them, and leave at least half of the processors to the program.
+        let wanted = || (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS);
+        static MOST: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        if state.threads < (state.compiling + state.plans.len()).min(*MOST.get_or_init(wanted)) {
+            match threads::spawn("Cortado compiler", COMPILER_STACK, || vm().jit.serve()) {
+                Ok(_) => state.threads += 1,
+                Err(error) => log::warn!("cannot start a compiler thread: {error}"),
+            }
+        }
+        self.added.notify_one();
+    }
+
+    /// Waits for the plan with the largest benefit, the oldest of equals.
+    fn take(&self) -> CompileRequest {
+        let mut state = self.state.lock();
+        loop {
+            let best = state.plans.iter().enumerate().rev().max_by(|a, b| a.1.benefit.total_cmp(&b.1.benefit));
+            if let Some((index, _)) = best {
+                state.compiling += 1;
+                return state.plans.remove(index).request;
+            }
+            self.added.wait(&mut state);
+        }
+    }
+
+    /// Drops the plans for these methods, and runs `free` unless a compilation under way might still read them.
+    pub fn forget(&self, is_unloaded: impl Fn(MethodRef) -> bool, free: impl FnOnce()) {
+        let mut state = self.state.lock();
+        state.plans.retain(|plan| !is_unloaded(plan.request.method));
+        self.finished.notify_all();
+        if state.compiling == 0 {
+            free();
+        }
+    }
+}
+
+impl Jit {
+    fn serve(&self) {
+        let thread = Thread::new();
+        thread.attach().into_native();
+        loop {
+            self.compile(thread, self.queue.take());
+            self.queue.state.lock().compiling -= 1;
+            self.queue.finished.notify_all();
+        }
+    }
+
+    /// Tells the controller and, if it wants compilation in the foreground, waits for what it plans.
+    pub(super) fn report_and_wait(&self, t: &mut Mutator, event: Event) {
+        if self.report(event) && self.policy.foreground {
+            let is_busy = |state: &mut State| state.threads > 0 && state.compiling + state.plans.len() > 0;
+            t.blocking(|| self.queue.finished.wait_while(&mut self.queue.state.lock(), is_busy));
+        }
+    }
+}

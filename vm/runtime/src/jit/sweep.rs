@@ -1,0 +1,84 @@
+//! Getting rid of code: when it has become wrong, and when nothing can reach it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use cortado_api::{Event, ObjectConstant, Root, Topic};
+use hashbrown::HashSet;
+
+use crate::classes::hierarchy;
+use crate::execution::JavaFrame;
+use crate::jit::{Installed, Jit, constant_cell, place};
+use crate::threads::StoppedWorld;
+use crate::{ClassRef, Method, Mutator, vm};
+
+impl Jit {
+    /// Retires the code that has been condemned, and deoptimises its frames.
+    pub fn invalidate_condemned(&self, t: &mut Mutator, why: &str) {
+        t.stop_the_world(|_, world| {
+            let is_condemned = |code: &Installed| code.condemned.load(Relaxed) && !code.is_invalid();
+            world.each_frame(|frame| {
+                if frame.code().is_some_and(is_condemned) {
+                    frame.deoptimise_on_return();
+                }
+            });
+            for &code in self.code.all.lock().iter().filter(|code| is_condemned(code)) {
+                let method = JavaFrame { method: code.method, bci: 0 };
+                vm().diagnostics.explain(Topic::Jit, || format!("invalidated {}: {why}", place(method)));
+                code.invalid.store(true, Relaxed);
+                self.retire(code);
+            }
+        });
+    }
+
+    /// Visits the constants of installed code.
+    pub fn visit_code_constants(&self, visit: &mut dyn FnMut(&mut Root)) {
+        let all = self.code.all.lock();
+        all.iter().flat_map(|code| &code.constants).for_each(|&constant| constant_cell(constant).visit(visit));
+    }
+
+    /// Visits the constants of compilations under way.
+    pub fn visit_compiler_constants(&self, visit: &mut dyn FnMut(&mut Root)) {
+        self.compiler_constants.lock().iter().for_each(|&constant| constant_cell(constant).visit(visit));
+    }
+
+    pub(super) fn release_constant(&self, constant: ObjectConstant) {
+        self.data.release(constant.0 as usize, size_of::<Root>());
+    }
+
+    /// Frees the code that has no frames and is retired or names something dead, and forgets the `unloaded` classes.
+    pub fn after_full_collection(&self, world: &StoppedWorld, unloaded: &[ClassRef]) {
+        let mut running = HashSet::new();
+        world.each_frame(|frame| running.extend(frame.code().map(|code| code.start)));
+        let is_dead = |code: &Installed| {
+            let has_dead_constant =
+                code.constants.iter().any(|&constant| constant_cell(constant).untracked().is_none());
+            code.is_retired() || has_dead_constant || code.classes.iter().any(|class| class.is_unloaded())
+        };
+        let dead: Vec<_> =
+            self.code.all.lock().extract_if(.., |code| is_dead(code) && !running.contains(&code.start)).collect();
+        for code in dead {
+            self.retire(code);
+            code.assumptions.iter().for_each(|&assumption| hierarchy::forget_dependant(assumption, code));
+            code.constants.iter().for_each(|&constant| self.release_constant(constant));
+            // SAFETY: no frame, method or class refers to the code any more.
+            unsafe { self.code.free(code) };
+        }
+        if !unloaded.is_empty() {
+            self.forget(unloaded);
+        }
+        // SAFETY: a plan's method is in memory until this takes the plan out.
+        let is_unloaded = |method| unsafe { Method::from_ref(method) }.class().is_unloaded();
+        // SAFETY: code, profiles and the controller have forgotten the classes, and no compilation is under way.
+        self.queue.forget(is_unloaded, || unsafe { vm().classes.free_unloaded() });
+    }
+
+    fn forget(&self, unloaded: &[ClassRef]) {
+        let ids: HashSet<_> = unloaded.iter().map(|class| class.id).collect();
+        for method in vm().classes.all().into_iter().flat_map(|class| class.methods()) {
+            method.profile().inspect(|profile| profile.purge(method.bytecode(), |id| ids.contains(&id)));
+        }
+        for method in unloaded.iter().flat_map(|class| class.methods()) {
+            self.report(Event::Unloaded(method.as_ref()));
+        }
+    }
+}

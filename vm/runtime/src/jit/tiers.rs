@@ -1,0 +1,219 @@
+//! Which code each method has, and moving methods and frames between engines.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use cortado_api::profile::{COUNTDOWN, Profile, ProfileLayout};
+use cortado_api::{CompileRequest, Event, Level, Topic, TrapReason};
+use cortado_classfile::op;
+use hashbrown::HashSet;
+use parking_lot::Mutex;
+
+use crate::classes::pool::Resolved;
+use crate::execution::{Frame, FrameKind, JavaFrame, Transfer, entry};
+use crate::jit::code::Unresolved;
+use crate::jit::{Installed, Jit, place};
+use crate::{Method, Mutator, vm};
+
+/// How often baseline code looks whether its loop has optimised code, once one of the method's loops has.
+/// Prime, so that it does not keep landing on the same one of several nested loops.
+const LOOP_ENTRY_INTERVAL: u32 = 61;
+
+/// A method's compiled life.
+#[derive(Default)]
+pub(crate) struct Tiers {
+    pub(super) versions: Mutex<Versions>,
+    profile: OnceLock<Option<ProfileMemory>>,
+    traps: Mutex<HashSet<(u32, TrapReason)>>,
+    /// Set while a thread compiles baseline code, and for good if that fails.
+    baseline_claimed: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Versions {
+    pub baseline: Option<&'static Installed>,
+    pub optimised: Option<&'static Installed>,
+    pub loops: Vec<&'static Installed>,
+    pub deoptimisations: u32,
+}
+
+impl Versions {
+    fn best(&self) -> Option<&'static Installed> {
+        self.optimised.or(self.baseline)
+    }
+
+    pub fn level(&self) -> Level {
+        self.best().map_or(Level::Interpreter, |code| code.request.level)
+    }
+}
+
+struct ProfileMemory {
+    layout: ProfileLayout,
+    cells: &'static [AtomicU32],
+}
+
+impl Drop for ProfileMemory {
+    fn drop(&mut self) {
+        vm().jit.data.release(self.cells.as_ptr() as usize, size_of_val(self.cells));
+    }
+}
+
+impl Method {
+    pub(super) fn tiers(&self) -> &Tiers {
+        self.tiers.get_or_init(Box::default)
+    }
+
+    pub(super) fn profile(&self) -> Option<Profile<'_>> {
+        let memory = self.tiers.get()?.profile.get()?.as_ref()?;
+        Some(Profile { layout: &memory.layout, cells: memory.cells })
+    }
+
+    pub(crate) fn record_trap(&self, bci: u32, reason: TrapReason) {
+        self.tiers().traps.lock().insert((bci, reason));
+    }
+
+    pub(crate) fn has_trapped(&self, bci: u32, reason: TrapReason) -> bool {
+        self.tiers.get().is_some_and(|tiers| tiers.traps.lock().contains(&(bci, reason)))
+    }
+
+    fn set_countdown(&self, count: u32) {
+        self.profile().inspect(|profile| profile.cells[COUNTDOWN].store(count, Relaxed));
+    }
+}
+
+impl Jit {
+    /// The baseline code of a hot method, compiled now if there is none.
+    pub fn baseline_of(&self, t: &Mutator, method: &'static Method) -> Option<&'static Installed> {
+        let existing = method.tiers().versions.lock().baseline;
+        existing.or_else(|| self.compile_baseline(t, method)).or_else(|| {
+            method.heat.store(0, Relaxed);
+            None
+        })
+    }
+
+    fn compile_baseline(&self, t: &Mutator, method: &'static Method) -> Option<&'static Installed> {
+        let tiers = method.tiers();
+        if tiers.baseline_claimed.swap(true, Relaxed) {
+            return None;
+        }
+        tiers.profile.get_or_init(|| self.new_profile(method)).as_ref()?;
+        self.start_timer();
+        let code = self.compile(
+            t.thread(),
+            CompileRequest { method: method.as_ref(), level: Level::Baseline, loop_entry: None },
+        )?;
+        tiers.baseline_claimed.store(false, Relaxed);
+        Some(code)
+    }
+
+    fn new_profile(&self, method: &Method) -> Option<ProfileMemory> {
+        let layout = ProfileLayout::of(method.bytecode());
+        let address = self.data.allocate(layout.cells() * size_of::<u32>())?;
+        // SAFETY: the arena has just handed out this memory, and takes it back only when the profile is dropped.
+        let cells: &[AtomicU32] = unsafe { std::slice::from_raw_parts(address as *const _, layout.cells()) };
+        cells.iter().for_each(|cell| cell.store(0, Relaxed));
+        cells[COUNTDOWN].store(self.report_interval(), Relaxed);
+        Some(ProfileMemory { layout, cells })
+    }
+
+    fn report_interval(&self) -> u32 {
+        self.policy.report_interval.unwrap_or(i32::MAX as u32)
+    }
+
+    /// Baseline code is handing the instruction at `bci` to the interpreter. Once that has happened often enough for a
+    /// constant that has been resolved since, the method is compiled again.
+    pub fn left_baseline(&self, t: &Mutator, code: &'static Installed, bci: u32) {
+        const BYTES_PER_EXIT: usize = 32;
+        let (method, bytes) = (code.method, &code.method.bytecode().bytes);
+        let (constant, entry) = match bytes[bci as usize] {
+            op::INVOKEDYNAMIC => (Unresolved::CallSite { bci }, &method.call_site(bci).entry),
+            opcode => {
+                let index = match opcode {
+                    op::LDC => bytes[bci as usize + 1].into(),
+                    op::LDC_W | op::LDC2_W | op::GETSTATIC..=op::NEW | op::ANEWARRAY => method.pool_index_at(bci),
+                    op::CHECKCAST | op::INSTANCEOF | op::MULTIANEWARRAY => method.pool_index_at(bci),
+                    _ => return,
+                };
+                (Unresolved::Entry(index), method.class().resolved(index))
+            }
+        };
+        let is_resolved = entry.get().is_some_and(|resolved| !matches!(resolved, Resolved::Failed(_)));
+        let is_stale = is_resolved && code.unresolved.contains(&constant) && !code.is_retired();
+        if is_stale && code.exits.fetch_add(1, Relaxed) as usize >= 2 + bytes.len() / BYTES_PER_EXIT {
+            self.compile_baseline(t, method);
+        }
+    }
+
+    /// Baseline code has counted down, at a loop header or on entry. Returns a jump into optimised code, if any.
+    pub fn counted(&self, t: &mut Mutator, frame: Frame, at_loop: bool) -> Option<Transfer> {
+        let FrameKind::Shared(shared, position, Some(code)) = frame.kind else { return None };
+        let (method, header) = (frame.method, (at_loop && position.depth == 0).then_some(position.bci.into()));
+        let loop_code = || {
+            let versions = method.tiers().versions.lock();
+            method.set_countdown(if versions.loops.is_empty() { self.report_interval() } else { LOOP_ENTRY_INTERVAL });
+            versions.loops.iter().copied().find(|code| code.request.loop_entry == header)
+        };
+        let optimised = loop_code().or_else(|| {
+            self.policy.report_interval?;
+            self.report_and_wait(t, Event::Counted(code.activity(header)));
+            loop_code()
+        })?;
+        let locals = (0..method.bytecode().max_locals.into()).map(|index| shared.get(index));
+        let lock = method.is_synchronized().then(|| crate::Obj::to_bits(shared.lock(t)));
+        let buffer = &mut t.local().staging;
+        buffer.clear();
+        buffer.extend(locals.chain([lock.unwrap_or(0)]));
+        Some(Transfer { buffer: buffer.as_ptr() as usize, ..shared.transfer_to(method, optimised.start) })
+    }
+
+    /// Sends new calls, or the frames that reach its loop, to `code`.
+    pub(super) fn activate(&self, code: &'static Installed) {
+        let (method, request) = (code.method, code.request);
+        let mut versions = method.tiers().versions.lock();
+        let replaced = match request {
+            CompileRequest { level: Level::Baseline, .. } => versions.baseline.replace(code),
+            CompileRequest { loop_entry: None, .. } => versions.optimised.replace(code),
+            _ => {
+                method.set_countdown(1);
+                let earlier =
+                    versions.loops.extract_if(.., |other| other.request.loop_entry == request.loop_entry).last();
+                versions.loops.push(code);
+                earlier
+            }
+        };
+        replaced.inspect(|replaced| replaced.retired.store(true, Relaxed));
+        method.set_entry(versions.best().map_or(entry::interpreted(), |best| best.start));
+        let overtaken: Vec<_> =
+            versions.loops.iter().copied().filter(|other| other.request.level < request.level).collect();
+        drop(versions);
+        overtaken.into_iter().for_each(|code| self.retire(code));
+    }
+
+    /// Stops anything from entering `code`. Its frames run on.
+    pub(super) fn retire(&self, code: &'static Installed) {
+        let mut guard = code.method.tiers().versions.lock();
+        if code.retired.swap(true, Relaxed) {
+            return;
+        }
+        let (versions, is_this) = (&mut *guard, |other: &mut &Installed| std::ptr::eq(*other, code));
+        versions.baseline.take_if(is_this);
+        versions.optimised.take_if(is_this);
+        versions.loops.retain_mut(|other| !is_this(other));
+        code.method.set_entry(versions.best().map_or(entry::interpreted(), |best| best.start));
+        drop(guard);
+        if code.request.level > Level::Baseline && !code.method.class().is_unloaded() {
+            self.report(Event::Invalidated(code.request));
+        }
+    }
+
+    /// Retires code whose speculation has failed.
+    pub fn retire_after_trap(&self, code: &'static Installed, at: JavaFrame, reason: TrapReason) {
+        if !code.is_retired() {
+            let method = JavaFrame { method: code.method, bci: 0 };
+            vm().diagnostics
+                .explain(Topic::Jit, || format!("deoptimised {}: {reason:?} at {}", place(method), place(at)));
+            code.method.tiers().versions.lock().deoptimisations += 1;
+            self.retire(code);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Loading and linking, threads, monitors, frames, the interpreter, and the management of compiled code.
+//!
+//! Names no plugin and knows no JDK release: those arrive through [`Config`] and [`Library`].
+//!
+//! Java objects move. Whatever can collect takes `&mut` [`Mutator`], and a raw [`Obj`] borrows the mutator, so keeping
+//! one across a safepoint does not compile. Keep a [`Handle`] instead. Never hold a Rust lock across a safepoint.
+
+pub mod classes;
+pub mod exceptions;
+pub mod execution;
+pub mod gc;
+mod jit;
+mod library;
+pub mod objects;
+mod stats;
+pub mod threads;
+mod vm;
+
+pub use classes::{Class, ClassRef, Field, Loader, Method, Module};
+pub use exceptions::{Thrown, Throws};
+pub use execution::Value;
+pub use library::*;
+pub use objects::{Global, Handle, KnownField, Obj};
+pub use stats::{Counter, Stats};
+pub use threads::{Mutator, Thread};
+pub use vm::{Config, Vm, vm};

@@ -1,0 +1,81 @@
+//! Handles that outlive a call and may cross threads.
+
+use cortado_api::Root;
+use parking_lot::Mutex;
+
+use crate::objects::RootCell;
+use crate::{Handle, Mutator, Obj};
+
+const CHUNK: usize = 256;
+
+struct Pool {
+    chunks: Vec<&'static [RootCell; CHUNK]>,
+    free: Vec<&'static RootCell>,
+}
+
+/// The strong pool and the weak one.
+static POOLS: [Mutex<Pool>; 2] = [const { Mutex::new(Pool { chunks: Vec::new(), free: Vec::new() }) }; 2];
+
+/// A root that lasts until it is released.
+#[derive(Clone, Copy)]
+pub struct Global {
+    cell: &'static RootCell,
+    weak: bool,
+}
+
+impl Global {
+    pub fn new(object: Obj<'_>) -> Self {
+        Self::take(object, false)
+    }
+
+    /// A root that is cleared once its object is otherwise unreachable.
+    pub fn weak(object: Obj<'_>) -> Self {
+        Self::take(object, true)
+    }
+
+    fn take(object: Obj<'_>, weak: bool) -> Self {
+        let mut pool = POOLS[usize::from(weak)].lock();
+        let cell = pool.free.pop().unwrap_or_else(|| {
+            let chunk = &*Box::leak(Box::new([const { RootCell::new() }; CHUNK]));
+            pool.chunks.push(chunk);
+            pool.free.extend(&chunk[1..]);
+            &chunk[0]
+        });
+        cell.set(Some(object));
+        Self { cell, weak }
+    }
+
+    /// The global that `handle` belongs to, if it is one.
+    pub fn find(handle: Handle) -> Option<Self> {
+        let address = Handle::into_raw(Some(handle)) as usize;
+        [false, true].into_iter().find_map(|weak| {
+            let pool = POOLS[usize::from(weak)].lock();
+            let index_in = |chunk: &[RootCell]| address.wrapping_sub(chunk.as_ptr() as usize) / size_of::<RootCell>();
+            let cell = pool.chunks.iter().find_map(|&chunk| chunk.get(index_in(chunk)))?;
+            Some(Self { cell, weak })
+        })
+    }
+
+    pub fn is_weak(self) -> bool {
+        self.weak
+    }
+
+    pub fn handle(self) -> Handle {
+        self.cell.handle()
+    }
+
+    pub fn get(self, t: &Mutator) -> Option<Obj<'_>> {
+        self.cell.get(t)
+    }
+
+    pub fn release(self, _running: &Mutator) {
+        self.cell.set(None);
+        POOLS[usize::from(self.weak)].lock().free.push(self.cell);
+    }
+}
+
+pub(crate) fn visit_globals(weak: bool, visit: &mut dyn FnMut(&mut Root)) {
+    let pool = POOLS[usize::from(weak)].lock();
+    let cells = pool.chunks.iter().copied().flatten();
+    cells.filter(|cell| cell.untracked().is_some()).for_each(|cell| cell.visit(visit));
+}

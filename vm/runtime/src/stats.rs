@@ -1,0 +1,52 @@
+//! The counters behind `--stats`.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+macro_rules! stats {
+    ($($field:ident $name:literal,)*) => {
+        #[derive(Default)]
+        pub struct Stats {
+            $(pub $field: Counter,)*
+        }
+
+        impl Stats {
+            /// Each counter with its name, in which a dot is a level of nesting.
+            pub fn named(&self) -> Vec<(&'static str, u64)> {
+                vec![$(($name, self.$field.get()),)*]
+            }
+        }
+    };
+}
+
+stats! {
+    classes_loaded "classes.loaded",
+    classes_unloaded "classes.unloaded",
+    baseline "jit.baseline",
+    baseline_bytes "jit.baseline_bytes",
+    baseline_ns "jit.baseline_ns",
+    o0 "jit.o0",
+    o1 "jit.o1",
+    o2 "jit.o2",
+    optimised_bytes "jit.optimised_bytes",
+    optimised_ns "jit.optimised_ns",
+    osr "jit.osr",
+    deoptimisations "jit.deoptimizations",
+    bailouts "jit.bailouts",
+    young_collections "gc.young",
+    full_collections "gc.full",
+    marked_objects "gc.marked_objects",
+    pause_ns "gc.pause_ns",
+}

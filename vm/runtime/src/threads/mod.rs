@@ -1,0 +1,13 @@
+//! Threads, and the ways they stop and wait for each other.
+
+pub mod monitor;
+mod mutator;
+mod parker;
+mod safepoint;
+mod thread;
+
+pub use mutator::Mutator;
+pub use parker::Parker;
+pub(crate) use safepoint::request_samples;
+pub use safepoint::{StoppedWorld, all_threads};
+pub use thread::{Thread, spawn};

@@ -1,0 +1,121 @@
+//! Stopping every thread.
+//!
+//! A thread sets `running` and then reads `REQUESTED`; the stopper sets `REQUESTED` and then reads `running`. Both are
+//! sequentially consistent, so at least one of them sees the other.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::{Mutator, Thread};
+
+/// Held for the whole of a stop, and only ever waited for by stopped threads.
+static STOPPER: Mutex<()> = Mutex::new(());
+static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+static REQUESTED: AtomicBool = AtomicBool::new(false);
+static GATE: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+
+#[inline]
+pub(super) fn suspend(thread: &Thread) {
+    thread.running.store(false, Release);
+}
+
+#[inline]
+pub(super) fn resume(thread: &Thread) {
+    thread.running.store(true, SeqCst);
+    if REQUESTED.load(SeqCst) {
+        wait_for_restart(thread);
+    }
+}
+
+#[cold]
+fn wait_for_restart(thread: &Thread) {
+    while REQUESTED.load(SeqCst) {
+        suspend(thread);
+        GATE.1.wait_while(&mut GATE.0.lock(), |()| REQUESTED.load(SeqCst));
+        thread.running.store(true, SeqCst);
+    }
+}
+
+pub(super) fn join(thread: &'static Thread) {
+    let _no_stop = STOPPER.lock();
+    THREADS.lock().push(thread);
+    resume(thread);
+}
+
+pub(super) fn leave(thread: &'static Thread) {
+    suspend(thread);
+    let _no_stop = STOPPER.lock();
+    THREADS.lock().retain(|other| !std::ptr::eq(*other, thread));
+}
+
+/// The attached threads, oldest first.
+pub fn all_threads() -> Vec<&'static Thread> {
+    THREADS.lock().clone()
+}
+
+/// Asks each running thread for a sample at its next yield point.
+pub(crate) fn request_samples() {
+    for thread in THREADS.lock().iter().filter(|thread| thread.running.load(Relaxed)) {
+        thread.sample_requested.store(true, SeqCst);
+        thread.stack_limit().store(usize::MAX, SeqCst);
+    }
+}
+
+/// Proof that every other thread is stopped.
+pub struct StoppedWorld {
+    threads: Vec<&'static Thread>,
+}
+
+impl StoppedWorld {
+    /// Every thread, the current one included.
+    pub fn threads(&self) -> &[&'static Thread] {
+        &self.threads
+    }
+
+    /// Each thread, to be read or updated on its behalf.
+    pub(crate) fn mutators(&self) -> impl Iterator<Item = Mutator> {
+        // SAFETY: each thread is stopped, or is the current one.
+        self.threads.iter().map(|thread| unsafe { Mutator::from_thread(thread) })
+    }
+}
+
+impl Mutator {
+    /// Stops here if another thread has asked for that.
+    pub fn poll(&mut self) {
+        self.thread().stack_limit().store(self.local().stack_floor, SeqCst);
+        wait_for_restart(self.thread());
+    }
+
+    /// Runs `operation` while every other thread is stopped. It must not stop the world again, nor call Java.
+    pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Self, &StoppedWorld) -> R) -> R {
+        let _stopper = self.blocking(|| STOPPER.lock());
+        REQUESTED.store(true, SeqCst);
+        let world = StoppedWorld { threads: all_threads() };
+        let current = self.thread();
+        let others = || world.threads.iter().filter(|thread| !std::ptr::eq(**thread, current));
+        for thread in others().filter(|thread| thread.running.load(SeqCst)) {
+            thread.stack_limit().store(usize::MAX, SeqCst);
+        }
+        others().for_each(|thread| wait_until_stopped(thread));
+        let result = operation(self, &world);
+        let gate = GATE.0.lock();
+        REQUESTED.store(false, SeqCst);
+        drop(gate);
+        GATE.1.notify_all();
+        result
+    }
+}
+
+fn wait_until_stopped(thread: &Thread) {
+    for attempt in 0u64.. {
+        match attempt {
+            _ if !thread.running.load(SeqCst) => return,
+            ..200 => std::hint::spin_loop(),
+            200..250 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(20)),
+        }
+    }
+}

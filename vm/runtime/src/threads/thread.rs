@@ -1,0 +1,171 @@
+//! The VM's record of a thread.
+
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use cortado_api::abi::{MAX_ARGUMENTS, ThreadState};
+use cortado_heap::ObjRef;
+use parking_lot::Mutex;
+
+use crate::execution::{Anchor, Transfer};
+use crate::objects::{HandleStack, RootCell};
+use crate::threads::{Parker, safepoint};
+use crate::{Loader, Mutator, Obj, vm};
+
+/// The stack kept below the limit of Java frames, for the runtime, the baseline compiler and native methods.
+const RESERVED_STACK: usize = 192 * 1024;
+/// The part of that which Java code may use while the runtime is dealing with an overflow.
+pub(crate) const EMERGENCY_STACK: usize = 64 * 1024;
+const SMALLEST_STACK: usize = 128 * 1024;
+
+/// A thread, as `r15` and other threads see it. Records are reused but never freed, so a late wake-up is harmless.
+#[repr(C)]
+pub struct Thread {
+    pub(crate) state: UnsafeCell<ThreadState>,
+    pub(crate) transfer: UnsafeCell<Transfer>,
+    /// A `JNIEnv*` points here.
+    pub(crate) jni_functions: *const c_void,
+    /// False while the thread is in native code or blocked, and so counts as stopped.
+    pub(crate) running: AtomicBool,
+    pub(crate) sample_requested: AtomicBool,
+    /// For `LockSupport`.
+    pub parker: Parker,
+    /// For monitors and `Thread.sleep`.
+    pub wakeup: Parker,
+    pub(crate) local: UnsafeCell<Local>,
+}
+
+// SAFETY: the cells are used by the thread itself, and by others only while it is stopped.
+unsafe impl Sync for Thread {}
+// SAFETY: as above.
+unsafe impl Send for Thread {}
+
+/// What only the thread itself and a stopped world touch.
+#[derive(Default)]
+pub(crate) struct Local {
+    pub anchor: Anchor,
+    /// The anchor to go on from at each call into Java, oldest first.
+    pub outer_anchors: Vec<Anchor>,
+    pub handles: HandleStack,
+    /// How many handles belong to callers of the innermost native method.
+    pub handle_floor: usize,
+    pub pending: RootCell,
+    pub scoped_value_cache: RootCell,
+    /// The memory of the lock stack. Its first word is never an entry.
+    pub lock_memory: Vec<usize>,
+    pub pinned: Vec<ObjRef>,
+    /// The classes whose supertypes this thread is loading.
+    pub defining: Vec<(*const Loader, Box<str>)>,
+    /// The value of `stack_limit` when nothing is asked of the thread.
+    pub stack_floor: usize,
+    pub emergency_floor: Option<usize>,
+    /// The heat at which the interpreter asks for baseline code.
+    pub hot_at: u32,
+    pub hash_seed: u32,
+    pub buffer_size: usize,
+    /// Set while an `OutOfMemoryError` is being made, when a failed allocation must not collect again.
+    pub short_of_memory: bool,
+    /// How many more yield points belong to this tick's sample of calls.
+    pub calls_to_sample: u32,
+    /// Frames or locals on their way to the stack.
+    pub staging: Vec<u64>,
+}
+
+static SPARE: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+
+impl Thread {
+    /// A record for a thread that is about to [`attach`](Self::attach).
+    pub fn new() -> &'static Thread {
+        SPARE.lock().pop().unwrap_or_else(|| {
+            Box::leak(Box::new(Thread {
+                state: UnsafeCell::new(ThreadState {
+                    stack_limit: AtomicUsize::new(0),
+                    allocation_top: 0,
+                    allocation_end: 0,
+                    lock_top: 0,
+                    lock_end: 0,
+                    current_thread: 0,
+                    stub_arguments: [0; 4],
+                    arguments: [0; MAX_ARGUMENTS],
+                }),
+                transfer: UnsafeCell::default(),
+                jni_functions: vm().library.jni_functions(),
+                running: AtomicBool::new(false),
+                sample_requested: AtomicBool::new(false),
+                parker: Parker::default(),
+                wakeup: Parker::default(),
+                local: UnsafeCell::default(),
+            }))
+        })
+    }
+
+    /// Makes the calling OS thread this thread, running. End with [`Mutator::detach`].
+    pub fn attach(&'static self) -> Mutator {
+        static SEEDS: AtomicUsize = AtomicUsize::new(1);
+        // SAFETY: the record belongs to no other thread, and the world cannot see it yet.
+        let t = unsafe { Mutator::from_thread(self) };
+        *t.local() = Local {
+            stack_floor: stack_bottom() + RESERVED_STACK,
+            hash_seed: (SEEDS.fetch_add(1, SeqCst) as u32).wrapping_mul(0x9E37_79B9) | 1,
+            lock_memory: vec![0; 16],
+            hot_at: vm().jit.baseline_threshold(),
+            ..Local::default()
+        };
+        t.set_lock_depth(0);
+        self.stack_limit().store(t.local().stack_floor, SeqCst);
+        safepoint::join(self);
+        t
+    }
+
+    pub(crate) fn recycle(&'static self) {
+        SPARE.lock().push(self);
+    }
+
+    pub(crate) fn stack_limit(&self) -> &AtomicUsize {
+        // SAFETY: the field is atomic, and nothing borrows the whole state mutably.
+        unsafe { &(*self.state.get()).stack_limit }
+    }
+
+    /// The thread's `java.lang.Thread`. The VM's own threads have none.
+    pub fn object<'t>(&self, _running: &'t Mutator) -> Option<Obj<'t>> {
+        // SAFETY: the word is a root, and no collection runs while the mutator is borrowed.
+        unsafe { Obj::from_bits((&raw const (*self.state.get()).current_thread).read_volatile() as u64) }
+    }
+
+    /// The pointer that native methods on this thread receive.
+    pub fn jni_env(&self) -> *mut c_void {
+        (&raw const self.jni_functions).cast_mut().cast()
+    }
+
+    /// Makes the thread leave any wait, to look at its interrupt status.
+    pub fn interrupt(&self) {
+        self.wakeup.unpark();
+        self.parker.unpark();
+    }
+}
+
+/// The lowest usable address of the calling thread's stack.
+fn stack_bottom() -> usize {
+    let (mut attributes, mut bottom, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: `pthread_getattr_np` initialises the attributes, which are used only if it succeeds.
+    unsafe {
+        assert_eq!(libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()), 0, "no stack bounds");
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    bottom as usize
+}
+
+/// Starts an OS thread with `stack_size` bytes for Java frames, or the VM's default if that is zero.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    stack_size: usize,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<std::thread::JoinHandle<T>> {
+    let stack_size = if stack_size == 0 { vm().stack_size } else { stack_size };
+    let builder = std::thread::Builder::new().name(name.replace('\0', " "));
+    builder.stack_size(stack_size.max(SMALLEST_STACK).saturating_add(RESERVED_STACK)).spawn(body)
+}

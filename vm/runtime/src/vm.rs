@@ -1,0 +1,84 @@
+//! The one VM of the process.
+
+use std::io;
+use std::num::NonZeroU64;
+use std::sync::OnceLock;
+
+use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, Level};
+
+use crate::classes::{Loader, Registry};
+use crate::jit::Jit;
+use crate::{Library, Stats};
+
+/// The plugins and settings that a VM starts with.
+pub struct Config {
+    pub collector: Box<dyn Collector>,
+    /// Without it, everything is interpreted.
+    pub baseline: Option<Box<dyn Compiler>>,
+    pub optimiser: Option<Box<dyn Compiler>>,
+    /// Plans above this level are lowered to it.
+    pub highest_level: Level,
+    pub controller: Box<dyn Controller>,
+    pub diagnostics: Diagnostics,
+    /// The stack of a thread that asks for no size, in bytes.
+    pub stack_size: usize,
+    /// Collect after every so many allocations, once [`gc::start_stress`](crate::gc::start_stress) is called.
+    pub gc_stress: Option<NonZeroU64>,
+    /// Accept the class files of this release's preview features.
+    pub enable_preview: bool,
+    /// Name compiled code for Linux `perf`.
+    pub perf_map: bool,
+}
+
+pub struct Vm {
+    pub collector: Box<dyn Collector>,
+    pub(crate) constraints: Constraints,
+    pub library: &'static dyn Library,
+    pub diagnostics: Diagnostics,
+    pub stats: Stats,
+    pub boot_loader: Loader,
+    pub classes: Registry,
+    pub stack_size: usize,
+    pub enable_preview: bool,
+    pub(crate) gc_stress: Option<NonZeroU64>,
+    pub(crate) jit: Jit,
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+/// The running VM.
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has not been started")
+}
+
+impl Vm {
+    /// Makes the VM. Next, attach a thread and call [`classes::bootstrap`](crate::classes::bootstrap).
+    pub fn start(config: Config, library: &'static dyn Library) -> io::Result<&'static Vm> {
+        let constraints = config.collector.constraints();
+        crate::objects::set_barrier(constraints.barrier);
+        let classes = Registry::new()?;
+        let plugins = (config.baseline, config.optimiser, config.controller);
+        let jit = Jit::new(plugins, config.highest_level, config.perf_map, constraints, classes.table_address())?;
+        let started = Vm {
+            collector: config.collector,
+            constraints,
+            library,
+            diagnostics: config.diagnostics,
+            stats: Stats::default(),
+            boot_loader: Loader::boot(),
+            classes,
+            stack_size: config.stack_size,
+            enable_preview: config.enable_preview,
+            gc_stress: config.gc_stress,
+            jit,
+        };
+        VM.set(started).map_err(|_| io::Error::other("a process can hold only one VM"))?;
+        Ok(vm())
+    }
+
+    /// Whether any code is compiled.
+    pub fn compiles(&self) -> bool {
+        self.jit.is_enabled()
+    }
+}
