@@ -56,7 +56,7 @@ pub struct OptimisedSite {
     pub objects: Box<[VirtualObject]>,
     pub resume: Resume,
     pub on_exception: OnException,
-    /// Why the site deoptimises, if it is a call of [`Stub::Interpret`](crate::abi::Stub).
+    /// Why a call of [`Stub::Interpret`](crate::abi::Stub) deoptimises. With a trap the runtime also drops the code.
     pub trap: Option<Trap>,
 }
 

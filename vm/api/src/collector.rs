@@ -37,7 +37,8 @@ pub struct Constraints {
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Placement {
     Anywhere,
-    /// The object never moves. Mirrors are allocated so, thousands of them, most under 1 kB.
+    /// The object never moves, and dies only in a collection of the whole heap. Mirrors are allocated so: thousands
+    /// of them, most under 1 kB.
     Fixed,
 }
 

@@ -145,6 +145,7 @@ impl Class {
     }
 
     /// `java.lang.Class`.
+    #[expect(clippy::self_named_constructors)]
     pub fn class() -> ClassRef {
         vm().classes.class.get().expect("Class is loaded at start-up")
     }

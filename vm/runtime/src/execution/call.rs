@@ -3,7 +3,7 @@
 use cortado_classfile::Kind;
 
 use crate::classes::lookup;
-use crate::execution::{Anchor, entry};
+use crate::execution::entry;
 use crate::objects::new_instance;
 use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, exceptions, throw, vm};
 
@@ -126,7 +126,7 @@ impl Mutator {
         for (index, argument) in arguments.iter().enumerate() {
             self.state().arguments[index] = argument.to_bits(self);
         }
-        let outer = std::mem::replace(&mut self.local().anchor, Anchor::default());
+        let outer = std::mem::take(&mut self.local().anchor);
         self.local().outer_anchors.push(outer);
         // SAFETY: the arguments are in place, and the stack has room.
         let bits = unsafe { entry::call_java(self.thread(), method) };

@@ -181,7 +181,7 @@ fn has_member(object: Obj<'_>, offset: usize, kind: Kind) -> bool {
         let inside = offset.checked_sub(ARRAY_ELEMENTS).filter(|inside| inside.is_multiple_of(kind.bytes()));
         return component.kind == kind && inside.is_some_and(|inside| inside / kind.bytes() < object.length());
     }
-    let statics = (class == Class::class()).then(|| Class::of_mirror(object).fields()).unwrap_or_default();
+    let statics = if class == Class::class() { Class::of_mirror(object).fields() } else { &[] };
     let field = instance_field_at(class, offset)
         .or_else(|| statics.iter().find(|field| field.is_static() && field.offset == offset));
     field.is_some_and(|field| field.kind == kind)

@@ -210,7 +210,6 @@ impl Mutator {
     }
 
     /// The lock stack, oldest first.
-    #[expect(clippy::mut_from_ref)]
     pub(crate) fn locks(&self) -> &mut [usize] {
         let memory = &mut self.local().lock_memory[1..];
         let depth = (self.state().lock_top - memory.as_ptr() as usize) / size_of::<usize>();
