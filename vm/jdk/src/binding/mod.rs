@@ -1,0 +1,35 @@
+//! How plain Rust closures become native methods, leaves and C functions, and how native methods are found.
+
+mod convert;
+mod leaves;
+mod symbols;
+mod table;
+
+pub use convert::{Argument, Arguments, CText, Outcome, conjure, to_word};
+pub(crate) use leaves::leaf;
+pub use leaves::{FromWord, IntoWord};
+pub use symbols::find_jni_function;
+pub use table::{ClassNatives, Natives};
+
+use crate::prelude::*;
+
+/// A class of the boot loader, initialised.
+pub fn boot_class(t: &mut Mutator, name: &str) -> Throws<ClassRef> {
+    let class = vm().boot_loader.load(t, name)?;
+    class.initialise(t).map(|()| class)
+}
+
+/// An array of `component` with what `make` gives for each item.
+pub fn array_of<T, R: Outcome>(
+    t: &mut Mutator,
+    component: ClassRef,
+    items: impl IntoIterator<Item = T>,
+    mut make: impl FnMut(&mut Mutator, T) -> Throws<R>,
+) -> Throws<Handle> {
+    let (items, class): (Vec<_>, _) = (items.into_iter().collect(), component.array_class(t)?);
+    let array = new_array(t, class, items.len() as i32)?;
+    for (index, item) in items.into_iter().enumerate() {
+        t.scoped(|t| make(t, item)?.into_value(t).map(|element| array.set_element(t, index, element.object())))?;
+    }
+    Ok(array)
+}

@@ -1,0 +1,68 @@
+//! Bringing the class library up, in the order that it expects.
+
+use cortado_runtime::classes;
+
+use crate::prelude::*;
+use crate::{launch, threads};
+
+known_fields! {
+    "jdk/internal/misc/UnsafeConstants" {
+        ADDRESS_SIZE = "ADDRESS_SIZE0",
+        PAGE_SIZE = "PAGE_SIZE",
+        UNALIGNED_ACCESS = "UNALIGNED_ACCESS",
+    }
+}
+
+/// Makes the current thread the main thread of a working Java system.
+pub fn boot(t: &mut Mutator) -> Throws<()> {
+    classes::bootstrap(t)?;
+    initialise(t, &["java/lang/String", "java/lang/System", "java/lang/Class"])?;
+    threads::adopt_main_thread(t)?;
+    initialise(t, &["java/lang/Module"])?;
+    describe_machine(t)?;
+    exceptions::prepare(t)?;
+    initialise(t, &["java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
+    t.call_named("java/lang/System", "initPhase1", "()V", &[])?;
+    // Threads that raced to initialise these could deadlock.
+    initialise(
+        t,
+        &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName", "java/lang/invoke/MethodHandleNatives"],
+    )?;
+    if t.call_named("java/lang/System", "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
+        // The module system has said why.
+        launch::exit(t, 1);
+    }
+    t.call_named("java/lang/System", "initPhase3", "()V", &[]).map(drop)
+}
+
+fn initialise(t: &mut Mutator, names: &[&str]) -> Throws<()> {
+    names.iter().try_for_each(|name| boot_class(t, name).map(drop))
+}
+
+fn describe_machine(t: &mut Mutator) -> Throws<()> {
+    let constants = boot_class(t, "jdk/internal/misc/UnsafeConstants")?.mirror_obj();
+    constants.set(ADDRESS_SIZE.offset(), size_of::<usize>() as i32);
+    // SAFETY: `sysconf` has no preconditions.
+    constants.set(PAGE_SIZE.offset(), unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as i32);
+    constants.set(UNALIGNED_ACCESS.offset(), 1u8);
+    Ok(())
+}
+
+/// The pending exception and its causes, written out without running any Java code.
+pub fn describe_failure(t: &Mutator) -> String {
+    let cause = |&exception: &Handle| {
+        exception.object(t, exceptions::CAUSE.offset()).filter(|cause| cause.obj(t) != exception.obj(t))
+    };
+    let describe = |exception: Handle| {
+        let exception = exception.obj(t);
+        let message = exceptions::message_of(exception).map_or_else(String::new, |message| format!(": {message}"));
+        let frames = exception.object(exceptions::BACKTRACE.offset()).map(exceptions::backtrace_frames);
+        frames.into_iter().flatten().fold(format!("{}{message}", exception.class()), |text, frame| {
+            let (class, line) = (frame.method.class(), frame.method.line_at(frame.bci).unwrap_or(0));
+            format!("{text}\n\tat {class}.{}({}:{line})", frame.method.name, class.source_file().unwrap_or("?"))
+        })
+    };
+    const LONGEST_CHAIN: usize = 16;
+    let chain: Vec<_> = std::iter::successors(t.take_pending(), cause).take(LONGEST_CHAIN).map(describe).collect();
+    chain.join("\nCaused by: ")
+}

@@ -1,0 +1,115 @@
+//! Where the boot loader finds class files: patched modules, the runtime image, and the appended class path.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::fs::{self, File};
+use std::io::{BufReader, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use cortado_home::Jdk;
+use cortado_runtime::Module;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+use zip::ZipArchive;
+
+use crate::Launch;
+use crate::prelude::*;
+use crate::shared_object::SharedObject;
+
+/// `lib/modules`, read by the JDK's own libjimage, which always matches its format.
+struct Image {
+    file: usize,
+    find: unsafe extern "C" fn(usize, *const c_char, *const c_char, *const c_char, &mut i64) -> i64,
+    read: unsafe extern "C" fn(usize, i64, *mut c_void, i64) -> i64,
+}
+
+impl Image {
+    fn open(jdk: &Jdk) -> Result<Self, String> {
+        let jimage = SharedObject::of_jdk(jdk, "jimage")?;
+        let path = CString::new(jdk.home.join("lib/modules").into_os_string().into_vec()).unwrap_or_default();
+        // SAFETY: these are the types in the JDK's `jimage.hpp`.
+        unsafe {
+            let open: unsafe extern "C" fn(*const c_char, &mut c_int) -> usize = jimage.function(c"JIMAGE_Open")?;
+            let (find, read) = (jimage.function(c"JIMAGE_FindResource")?, jimage.function(c"JIMAGE_GetResource")?);
+            match open(path.as_ptr(), &mut 0) {
+                0 => Err(format!("the runtime image {path:?} is damaged")),
+                file => Ok(Self { file, find, read }),
+            }
+        }
+    }
+
+    fn read(&self, module: &str, file: &str) -> Option<Box<[u8]>> {
+        let (module, file, mut size) = (CString::new(module).ok()?, CString::new(file).ok()?, 0);
+        // SAFETY: the image stays open, and libjimage fills the `size` bytes that it asked for.
+        unsafe {
+            let location = (self.find)(self.file, module.as_ptr(), c"9.0".as_ptr(), file.as_ptr(), &mut size);
+            let mut bytes = (location != 0).then(|| Box::<[u8]>::new_uninit_slice(size as usize))?;
+            (self.read)(self.file, location, bytes.as_mut_ptr().cast(), size);
+            Some(bytes.assume_init())
+        }
+    }
+}
+
+/// A folder or a jar.
+struct PathEntry {
+    path: PathBuf,
+    jar: OnceLock<Option<Mutex<ZipArchive<BufReader<File>>>>>,
+}
+
+impl PathEntry {
+    fn new(path: PathBuf) -> Self {
+        Self { path, jar: OnceLock::new() }
+    }
+
+    fn read(&self, file: &str) -> Option<Box<[u8]>> {
+        let open = || ZipArchive::new(BufReader::new(File::open(&self.path).ok()?)).ok().map(Mutex::new);
+        let Some(jar) = self.jar.get_or_init(open) else { return fs::read(self.path.join(file)).ok().map(Into::into) };
+        let mut bytes = Vec::new();
+        jar.lock().by_name(file).ok()?.read_to_end(&mut bytes).ok()?;
+        Some(bytes.into())
+    }
+}
+
+pub struct BootClasses {
+    image: Image,
+    /// By module name.
+    patches: HashMap<String, Vec<PathEntry>>,
+    appended: Vec<PathEntry>,
+    /// Which entry of `appended` first supplied each package.
+    appended_packages: Mutex<HashMap<String, usize>>,
+}
+
+impl BootClasses {
+    pub fn open(jdk: &Jdk, launch: &Launch) -> Result<Self, String> {
+        let patches = launch.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.patch."));
+        let patches = patches.filter_map(|(_, patch)| patch.split_once('='));
+        let entries = |path: &str| std::env::split_paths(path).map(PathEntry::new).collect();
+        Ok(Self {
+            image: Image::open(jdk)?,
+            patches: patches.map(|(module, path)| (module.into(), entries(path))).collect(),
+            appended: launch.boot_class_path.iter().cloned().map(PathEntry::new).collect(),
+            appended_packages: Mutex::default(),
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<Box<[u8]>> {
+        let (package, file) = (name.rsplit_once('/').map_or("", |(package, _)| package), [name, ".class"].concat());
+        if let Some(module) = vm().boot_loader.module_of(package).name() {
+            let patched = self.patches.get(module).into_iter().flatten().find_map(|entry| entry.read(&file));
+            return patched.or_else(|| self.image.read(module, &file));
+        }
+        let mut entries = self.appended.iter().enumerate().filter(|_| descriptor::is_class_name(name));
+        let (index, bytes) = entries.find_map(|(index, entry)| Some((index, entry.read(&file)?)))?;
+        self.appended_packages.lock().entry_ref(package).or_insert(index);
+        Some(bytes)
+    }
+
+    /// The URL of the module, or the path of the class path entry, that a package came from.
+    pub fn location_of(&self, package: &str) -> Option<String> {
+        match vm().boot_loader.named_module_of(package).and_then(Module::description) {
+            Some(module) => Some(module.location.clone().unwrap_or_else(|| format!("jrt:/{}", module.name))),
+            None => Some(self.appended[*self.appended_packages.lock().get(package)?].path.display().to_string()),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The loops behind `String` and its encoders.
+
+use cortado_runtime::objects::Primitive;
+use memchr::memmem;
+
+use crate::intrinsics::{mismatch, part, parts, run_length};
+use crate::prelude::*;
+
+pub fn register(natives: &mut Natives) {
+    let inflate = leaf!(|_, source: Obj, from: i32, target: Obj, to: i32, length: i32| {
+        let (bytes, units) = parts::<u8, u16>((source, from), (target, to), length)?;
+        units.iter_mut().zip(bytes).for_each(|(unit, &byte)| *unit = byte.into());
+    });
+    natives
+        .class("java/lang/StringLatin1")
+        .leaf("inflate([BI[CII)", inflate)
+        .leaf("inflate([BI[BII)", inflate)
+        .leaf("compareTo([B[B)", leaf!(|_, a: Obj, b: Obj| compare::<u8>(a, b)))
+        .leaf(
+            "indexOfChar",
+            leaf!(|_, text: Obj, wanted: i32, from: i32, end: i32| {
+                let text = part(text, from, end.checked_sub(from)?)?;
+                index_from(from, u8::try_from(wanted).ok().and_then(|wanted| memchr::memchr(wanted, text)))
+            }),
+        )
+        .leaf(
+            "indexOf([B[B)",
+            leaf!(|_, text: Obj, wanted: Obj| index_from(0, find(text.elements(), wanted.elements()))),
+        )
+        .leaf(
+            "indexOf([BI[BII)",
+            leaf!(|_, text: Obj, end: i32, wanted: Obj, length: i32, from: i32| {
+                let wanted = part(wanted, 0, length).filter(|wanted| !wanted.is_empty())?;
+                index_from(from, find(part(text, from, end.checked_sub(from)?)?, wanted))
+            }),
+        );
+    // Releases differ in what they return for text that does not fit, so that is left to them.
+    let compress = leaf!(|_, source: Obj, from: i32, target: Obj, to: i32, length: i32| {
+        Some(narrow(parts((source, from), (target, to), length)?, 0xff)).filter(|&done| done == length)?
+    });
+    natives
+        .class("java/lang/StringUTF16")
+        .leaf("compress([CI[BII)", compress)
+        .leaf("compress([BI[BII)", compress)
+        .leaf("compareTo([B[B)", leaf!(|_, a: Obj, b: Obj| compare::<u16>(a, b)))
+        .leaf(
+            "getChars([BII[CI)",
+            leaf!(|_, source: Obj, from: i32, end: i32, target: Obj, to: i32| {
+                let (source, target) = parts::<u16, u16>((source, from), (target, to), end.checked_sub(from)?)?;
+                target.copy_from_slice(source);
+            }),
+        )
+        .leaf(
+            "indexOfChar",
+            leaf!(|_, text: Obj, wanted: i32, from: i32, end: i32| {
+                let (text, wanted) = (part::<u16>(text, from, end.checked_sub(from)?)?, u16::try_from(wanted).ok()?);
+                index_from(from, Some(run_length(text, |unit| unit == wanted)).filter(|&index| index < text.len()))
+            }),
+        );
+    natives
+        .class("java/lang/StringCoding")
+        .leaf(
+            "hasNegatives",
+            leaf!(|_, bytes: Obj, from: i32, length: i32| !part::<u8>(bytes, from, length)?.is_ascii()),
+        )
+        .leaf(
+            "countPositives",
+            leaf!(
+                |_, bytes: Obj, from: i32, length: i32| run_length(part::<i8>(bytes, from, length)?, i8::is_negative)
+                    as i32
+            ),
+        )
+        .leaf(
+            "implEncodeISOArray",
+            leaf!(|_, source: Obj, from: i32, target: Obj, to: i32, length: i32| {
+                narrow(parts((source, from), (target, to), length)?, 0xff)
+            }),
+        )
+        .leaf(
+            "implEncodeAsciiArray",
+            leaf!(|_, source: Obj, from: i32, target: Obj, to: i32, length: i32| {
+                narrow(parts((source, from), (target, to), length)?, 0x7f)
+            }),
+        );
+}
+
+fn index_from(start: i32, found: Option<usize>) -> i32 {
+    found.map_or(-1, |index| start + index as i32)
+}
+
+fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
+    if let &[byte] = wanted { memchr::memchr(byte, text) } else { memmem::find(text, wanted) }
+}
+
+/// Copies units up to the first that is above `highest`, and says how many that was.
+#[inline]
+fn narrow((units, bytes): (&[u16], &mut [u8]), highest: u16) -> i32 {
+    let count = run_length(units, |unit| unit > highest);
+    bytes.iter_mut().zip(&units[..count]).for_each(|(byte, &unit)| *byte = unit as u8);
+    count as i32
+}
+
+#[inline]
+fn compare<T: Primitive + Into<i32>>(a: Obj<'_>, b: Obj<'_>) -> i32 {
+    let (first, second) = (a.elements::<T>(), b.elements::<T>());
+    match mismatch(a.elements(), b.elements()).map(|byte| byte / size_of::<T>()) {
+        Some(index) => first[index].into() - second[index].into(),
+        None => first.len() as i32 - second.len() as i32,
+    }
+}

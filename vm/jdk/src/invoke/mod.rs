@@ -1,0 +1,39 @@
+//! The VM's half of `java.lang.invoke`.
+
+pub mod link;
+pub mod member_name;
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use crate::prelude::*;
+
+known_fields! { "java/lang/invoke/CallSite" { TARGET = "target" } }
+
+const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
+
+pub fn register(natives: &mut Natives) {
+    let offset = leaf!(|_, name: Obj| member_name::field_of(name)?.offset as i64);
+    let set_target = leaf!(|_, site: Obj, target: Option<Obj>| {
+        site.set_object(TARGET.offset(), target);
+        fence(SeqCst);
+    });
+    natives
+        .class(NATIVES)
+        // Compiled code depends on no call site, and the VM has no named constants for assertions to check.
+        .inert(&["registerNatives", "clearCallSiteContext", "getNamedCon"])
+        .native("init", member_name::init)
+        .native("expand", member_name::expand)
+        .native("resolve", member_name::resolve)
+        .native("getMemberVMInfo", member_name::vm_info)
+        .leaf("objectFieldOffset", offset)
+        .leaf("staticFieldOffset", offset)
+        .leaf("staticFieldBase", leaf!(|_, name: Obj| member_name::field_of(name)?.class()))
+        .leaf("setCallSiteTargetNormal", set_target)
+        .leaf("setCallSiteTargetVolatile", set_target);
+    // Only reflection and JNI can reach these as methods.
+    natives.class("java/lang/invoke/MethodHandle").native("invoke", refuse).native("invokeExact", refuse);
+}
+
+fn refuse(t: &mut Mutator, (): ()) -> Throws<()> {
+    throw!(t, "UnsupportedOperationException", "cannot reflectively invoke MethodHandle")
+}

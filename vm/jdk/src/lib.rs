@@ -1,0 +1,36 @@
+//! What OpenJDK asks of a VM: the boot sequence, native methods, JNI and the symbols of `libjvm.so`.
+//!
+//! This is the only crate that knows JDK releases. It tells them apart by the fields and descriptors that it finds
+//! wherever it can, and by number only where it must. It names no plugin and parses no command line.
+
+mod binding;
+mod boot;
+mod boot_classes;
+mod exports;
+mod intrinsics;
+mod invoke;
+mod jni;
+mod launch;
+mod library;
+mod natives;
+mod properties;
+mod reflect;
+mod shared_object;
+mod signals;
+mod threads;
+
+pub use launch::{Launch, Program, launch};
+
+/// The names that nearly every module uses.
+mod prelude {
+    pub use cortado_classfile::{Access, Kind, descriptor};
+    pub use cortado_runtime::classes::{access, lookup, pool};
+    pub use cortado_runtime::objects::{new_array, new_array_of, new_instance, new_primitive_array, strings};
+    pub use cortado_runtime::{
+        Class, ClassRef, Field, Global, Handle, Loader, Method, Mutator, Obj, Throws, Value, exceptions, known_fields,
+        throw, vm,
+    };
+
+    pub(crate) use crate::binding::{Natives, array_of, boot_class, leaf};
+    pub(crate) use crate::library::library;
+}

@@ -1,0 +1,115 @@
+//! OpenJDK as the runtime sees it.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use cortado_home::Jdk;
+use cortado_runtime::{Invoker, Leaf, Library, Native, ThreadStatus};
+
+use crate::boot_classes::BootClasses;
+use crate::prelude::*;
+use crate::shared_object::SharedObject;
+use crate::{Launch, binding, exports, intrinsics, invoke, jni, natives, reflect, signals, threads};
+
+/// The class file version of release N is N plus this.
+const CLASS_FILE_VERSION_BASE: u16 = 44;
+
+pub struct OpenJdk {
+    pub jdk: Jdk,
+    pub launch: Launch,
+    pub boot_classes: BootClasses,
+    pub libjava: SharedObject,
+    natives: Natives,
+}
+
+static LIBRARY: OnceLock<OpenJdk> = OnceLock::new();
+
+pub fn library() -> &'static OpenJdk {
+    LIBRARY.get().expect("the JDK is opened before the VM starts")
+}
+
+impl OpenJdk {
+    pub fn open(jdk: Jdk, launch: Launch) -> Result<&'static Self, String> {
+        let libjava = SharedObject::of_jdk(&jdk, "java").map_err(|reason| {
+            format!("{reason}\nThe JDK's libraries need an executable that is linked to stand in for libjvm.so.")
+        })?;
+        let boot_classes = BootClasses::open(&jdk, &launch)?;
+        let mut table = Natives::default();
+        for register in
+            [natives::register, intrinsics::register, reflect::register, invoke::register, signals::register]
+        {
+            register(&mut table);
+        }
+        Ok(LIBRARY.get_or_init(|| Self { jdk, launch, boot_classes, libjava, natives: table }))
+    }
+}
+
+impl Library for OpenJdk {
+    fn class_file_version(&self) -> u16 {
+        self.jdk.release as u16 + CLASS_FILE_VERSION_BASE
+    }
+
+    fn boot_class(&self, name: &str) -> Option<Box<[u8]>> {
+        self.boot_classes.find(name)
+    }
+
+    fn injected_fields(&self, class: &str) -> &'static [(&'static str, &'static str)] {
+        match class {
+            "java/lang/Class" => {
+                &[("protectionDomain", "Ljava/lang/Object;"), ("signers", "[Ljava/lang/Object;"), ("modifiers", "C")]
+            }
+            "java/lang/invoke/MemberName" => &[("<field>", "J")],
+            _ => &[],
+        }
+    }
+
+    fn complete_mirror(&self, t: &Mutator, class: ClassRef, protection_domain: Option<Handle>) {
+        reflect::class::complete_mirror(t, class, protection_domain);
+    }
+
+    fn verify_old_class(&self, t: &mut Mutator, class: ClassRef) -> Throws<()> {
+        exports::old_verifier::verify(t, class)
+    }
+
+    fn is_magic(&self, name: &str) -> bool {
+        name == "jdk/internal/reflect/MagicAccessorImpl"
+    }
+
+    fn bind_native(&self, t: &mut Mutator, method: &'static Method) -> Throws<Native> {
+        match self.natives.native(method) {
+            Some(native) => Ok(Native::Vm(native)),
+            None => t.scoped(|t| binding::find_jni_function(t, method)).map(Native::Jni),
+        }
+    }
+
+    fn leaf(&self, method: &Method) -> Option<Leaf> {
+        self.natives.leaf(method)
+    }
+
+    fn jni_functions(&self) -> *const c_void {
+        jni::functions()
+    }
+
+    fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus) {
+        threads::set_status(thread, status);
+    }
+
+    fn link_call_site(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Invoker> {
+        invoke::link::call_site(t, caller, index)
+    }
+
+    fn link_polymorphic(
+        &self,
+        t: &mut Mutator,
+        caller: ClassRef,
+        class: ClassRef,
+        name: &str,
+        descriptor: &str,
+    ) -> Throws<Invoker> {
+        invoke::link::polymorphic_call(t, caller, class, name, descriptor)
+    }
+
+    fn link_constant(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Option<Handle>> {
+        invoke::link::constant(t, caller, index)
+    }
+}

@@ -1,0 +1,107 @@
+//! Stack traces, of exceptions and of threads.
+
+use cortado_runtime::execution::JavaFrame;
+
+use crate::prelude::*;
+use crate::{reflect, threads};
+
+known_fields! {
+    "java/lang/StackTraceElement" {
+        CLASS = "declaringClassObject",
+        LOADER_NAME = "classLoaderName",
+        MODULE_NAME = "moduleName",
+        MODULE_VERSION = "moduleVersion",
+        CLASS_NAME = "declaringClass",
+        METHOD_NAME = "methodName",
+        FILE_NAME = "fileName",
+        LINE = "lineNumber",
+    }
+    "java/lang/ClassLoader" { NAME_OF_LOADER = "name" }
+}
+
+const ELEMENT: &str = "java/lang/StackTraceElement";
+const NATIVE_LINE: i32 = -2;
+const UNKNOWN_LINE: i32 = -1;
+
+pub fn register(natives: &mut Natives) {
+    natives
+        .class("java/lang/Throwable")
+        .native("fillInStackTrace", |t, this: Handle| exceptions::fill_in_stack_trace(t, this).map(|()| this));
+    natives
+        .class("java/lang/NullPointerException")
+        .native("getExtendedNPEMessage", |t, this: Handle| Ok(exceptions::null_pointer_message(this.obj(t))));
+    natives
+        .class(ELEMENT)
+        .native("initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Object;", describe_backtrace)
+        .native("initStackTraceElements", |t, (elements, throwable): (Handle, Handle)| {
+            let backtrace = throwable.object(t, exceptions::BACKTRACE.offset());
+            describe_backtrace(t, (elements, backtrace))
+        });
+    natives
+        .class("java/lang/Thread")
+        .native("getStackTrace0", |t, thread: Handle| {
+            let frames = sample(t, &[Some(thread)]).remove(0);
+            frames.map(|frames| to_elements(t, frames)).transpose()
+        })
+        .native("dumpThreads", |t, threads: Handle| {
+            let threads: Vec<_> = (0..threads.length(t)).map(|index| threads.element(t, index)).collect();
+            let (class, stacks) = (boot_class(t, ELEMENT)?.array_class(t)?, sample(t, &threads));
+            array_of(t, class, stacks, |t, frames| frames.map(|frames| to_elements(t, frames)).transpose())
+        });
+}
+
+fn describe_backtrace(t: &mut Mutator, (elements, backtrace): (Handle, Option<Handle>)) -> Throws<()> {
+    let frames = backtrace.map(|backtrace| exceptions::backtrace_frames(backtrace.obj(t))).unwrap_or_default();
+    (0..elements.length(t)).zip(frames).try_for_each(|(index, frame)| {
+        t.scoped(|t| elements.element(t, index).map_or(Ok(()), |element| describe(t, element, frame)))
+    })
+}
+
+/// Fills in a `StackTraceElement`.
+pub fn describe(t: &mut Mutator, element: Handle, JavaFrame { method, bci }: JavaFrame) -> Throws<()> {
+    let class = method.class();
+    let texts = [
+        (&MODULE_NAME, class.module.name()),
+        (&MODULE_VERSION, class.module.description().and_then(|module| module.version.as_deref())),
+        (&METHOD_NAME, Some(method.name)),
+        (&FILE_NAME, class.source_file()),
+    ];
+    for (field, text) in texts {
+        let string = text.map(|text| strings::new_interned(t, text)).transpose()?;
+        element.set_object(t, field.offset(), string);
+    }
+    let name = reflect::class::name_of(t, class)?;
+    element.set_object(t, CLASS_NAME.offset(), name);
+    element.set_object(t, CLASS.offset(), class.mirror());
+    let loader_name = class.loader.object(t).and_then(|loader| loader.object(NAME_OF_LOADER.offset()));
+    element.obj(t).set_object(LOADER_NAME.offset(), loader_name);
+    let line = if method.is_native() { NATIVE_LINE } else { method.line_at(bci).map_or(UNKNOWN_LINE, i32::from) };
+    element.set(t, LINE.offset(), line);
+    Ok(())
+}
+
+fn to_elements(t: &mut Mutator, frames: Vec<JavaFrame>) -> Throws<Handle> {
+    let class = boot_class(t, ELEMENT)?;
+    array_of(t, class, frames, |t, frame| {
+        let element = new_instance(t, class)?;
+        describe(t, element, frame).map(|()| element)
+    })
+}
+
+/// The visible frames of each thread that is alive. Local handles keep their classes loaded.
+fn sample(t: &mut Mutator, threads: &[Option<Handle>]) -> Vec<Option<Vec<JavaFrame>>> {
+    t.stop_the_world(|t, world| {
+        let stack_of = |thread: &Option<Handle>| {
+            let thread = (*thread)?.obj(t);
+            let record = threads::record_of(thread)?;
+            // A thread that has been started may not have attached yet.
+            let mut frames = if record.object(t) == Some(thread) { world.frames_of(record) } else { Vec::new() };
+            frames.retain(|frame| !frame.method.traits.hidden);
+            for class in frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent) {
+                t.handle(class.mirror_obj());
+            }
+            Some(frames)
+        };
+        threads.iter().map(stack_of).collect()
+    })
+}

@@ -1,0 +1,112 @@
+//! `Thread`, and parking.
+
+use std::ffi::CString;
+use std::sync::atomic::AtomicI64;
+use std::time::{Duration, Instant};
+
+use cortado_runtime::ThreadStatus;
+use cortado_runtime::threads::monitor;
+
+use crate::natives::system::since_epoch;
+use crate::prelude::*;
+use crate::threads;
+
+/// The library takes thread ids from here. It reserves the lower ones for the main thread.
+static NEXT_ID: AtomicI64 = AtomicI64::new(4);
+
+/// Linux keeps this many bytes of a thread's name.
+const NATIVE_NAME_BYTES: usize = 15;
+
+pub fn register(natives: &mut Natives) {
+    natives
+        .class("java/lang/Thread")
+        // Linux ignores the priorities of ordinary threads. The bindings of scoped values are never dropped from the
+        // thread, so there are none to find on the stack.
+        .inert(&["registerNatives", "setPriority0", "clearInterruptEvent"])
+        .inert(&["findScopedValueBindings", "ensureMaterializedForStackWalk"])
+        .leaf("currentThread", leaf!(|t| t.thread().object(t)))
+        .leaf("currentCarrierThread", leaf!(|t| t.thread().object(t)))
+        .leaf("scopedValueCache", leaf!(|t| t.scoped_value_cache()))
+        .leaf("setScopedValueCache", leaf!(|t, cache: Option<Obj>| t.set_scoped_value_cache(cache)))
+        .leaf("holdsLock", leaf!(|t, object: Obj| monitor::holds(t, object)))
+        .leaf("getNextThreadIdOffset", leaf!(|_| NEXT_ID.as_ptr() as i64))
+        .leaf("interrupt0", leaf!(|_, this: Obj| _ = threads::record_of(this).inspect(|record| record.interrupt())))
+        .leaf("isAlive", leaf!(|_, this: Obj| threads::record_of(this).is_some()))
+        .native("start0", threads::start)
+        .native("yield", yield_now)
+        .native("yield0", yield_now)
+        .native("sleep", |t, milliseconds: i64| sleep_nanoseconds(t, milliseconds.saturating_mul(1_000_000)))
+        .native("sleep0", sleep_nanoseconds)
+        .native("sleepNanos0", sleep_nanoseconds)
+        .native("getThreads", all_threads)
+        .native("getAllThreads", all_threads)
+        .native("setNativeName", set_native_name)
+        .native("stop0", unsupported)
+        .native("suspend0", unsupported)
+        .native("resume0", unsupported);
+    natives.class("java/lang/VirtualThread").inert(&["registerNatives"]);
+    natives
+        .class("jdk/internal/misc/Unsafe")
+        .leaf(
+            "unpark",
+            leaf!(|_, _: Obj, thread: Option<Obj>| {
+                thread.and_then(threads::record_of).inspect(|record| record.parker.unpark());
+            }),
+        )
+        .native("park", park);
+}
+
+fn unsupported(t: &mut Mutator, (): ()) -> Throws<()> {
+    throw!(t, "UnsupportedOperationException", "Cortado cannot stop, suspend or resume a thread")
+}
+
+fn all_threads(t: &mut Mutator, (): ()) -> Throws<Handle> {
+    let (class, all) = (boot_class(t, "java/lang/Thread")?, threads::all(t));
+    array_of(t, class, all, |_, thread| Ok(thread))
+}
+
+fn yield_now(t: &mut Mutator, (): ()) -> Throws<()> {
+    t.blocking(std::thread::yield_now);
+    Ok(())
+}
+
+fn set_native_name(t: &mut Mutator, (thread, name): (Handle, String)) -> Throws<()> {
+    let name = CString::new(&name.as_bytes()[..name.len().min(NATIVE_NAME_BYTES)]).unwrap_or_default();
+    if t.thread().object(t) == Some(thread.obj(t)) {
+        // SAFETY: the name is a C string that is short enough.
+        unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+    }
+    Ok(())
+}
+
+fn sleep_nanoseconds(t: &mut Mutator, nanoseconds: i64) -> Throws<()> {
+    let Ok(nanoseconds) = u64::try_from(nanoseconds) else {
+        return throw!(t, "IllegalArgumentException", "timeout value is negative");
+    };
+    let (thread, deadline) = (t.thread(), Instant::now() + Duration::from_nanos(nanoseconds));
+    if nanoseconds == 0 {
+        t.blocking(std::thread::yield_now);
+    }
+    while !t.take_interrupt() {
+        if Instant::now() >= deadline {
+            return Ok(());
+        }
+        t.blocking_as(ThreadStatus::Sleeping, || thread.wakeup.park(Some(deadline)));
+    }
+    throw!(t, "InterruptedException", "sleep interrupted")
+}
+
+/// `time` is milliseconds since the epoch if it is absolute, and otherwise nanoseconds from now, or zero for ever.
+fn park(t: &mut Mutator, (_, is_absolute, time): (Handle, bool, i64)) -> Throws<()> {
+    let thread = t.thread();
+    if thread.parker.try_park() || t.is_interrupted() || time < 0 {
+        return Ok(());
+    }
+    let timeout = match is_absolute {
+        true => Some(Duration::from_millis(time as u64).saturating_sub(since_epoch())),
+        false => (time != 0).then(|| Duration::from_nanos(time as u64)),
+    };
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    t.blocking_as(ThreadStatus::Parked { timed: timeout.is_some() }, || thread.parker.park(deadline));
+    Ok(())
+}

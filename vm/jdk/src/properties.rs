@@ -1,0 +1,60 @@
+//! The system properties that come from the VM.
+
+use std::path::Path;
+
+use crate::Program;
+use crate::library::OpenJdk;
+use crate::prelude::*;
+
+const MULTIARCH_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\
+                                      /usr/lib/x86_64-linux-gnu:/usr/lib/jni:/lib:/usr/lib";
+const PLAIN_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+
+/// Names and values. Of two with one name, the later counts.
+pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
+    let home = jdk.home.display();
+    let defaults = [
+        ("java.home", home.to_string()),
+        ("sun.boot.library.path", format!("{home}/lib")),
+        ("java.library.path", library_path()),
+        ("java.class.path", String::new()),
+        ("java.vm.specification.name", "Java Virtual Machine Specification".into()),
+        ("java.vm.specification.vendor", "Oracle Corporation".into()),
+        ("java.vm.specification.version", jdk.release.to_string()),
+        ("java.vm.name", "Cortado 64-Bit VM".into()),
+        ("java.vm.vendor", "Cortado".into()),
+        ("java.vm.version", format!("{}+cortado-{}", jdk.release, env!("CARGO_PKG_VERSION"))),
+        ("java.vm.info", if vm().compiles() { "mixed mode" } else { "interpreted mode" }.into()),
+        ("jdk.debug", "release".into()),
+        ("sun.java.launcher", "SUN_STANDARD".into()),
+    ];
+    let mut properties: Vec<_> = defaults.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    properties.extend_from_slice(&launch.properties);
+    let mut set = |name: &str, value: String| properties.push((name.into(), value));
+    if let Some(bytes) = launch.max_direct_memory {
+        set("sun.nio.MaxDirectMemorySize", bytes.to_string());
+    }
+    if !launch.boot_class_path.is_empty() {
+        let entries: Vec<_> = launch.boot_class_path.iter().map(|entry| entry.to_string_lossy()).collect();
+        set("jdk.boot.class.path.append", entries.join(":"));
+    }
+    if let Some((_, target)) = launch.program.target(jdk) {
+        let arguments = launch.main_arguments().map(|argument| argument.to_string_lossy());
+        set("sun.java.command", arguments.fold(target.to_owned(), |command, argument| command + " " + &argument));
+    }
+    match &launch.program {
+        Program::Module(main) => set("jdk.module.main", main.split('/').next().unwrap_or(main).into()),
+        Program::Source(_) => {
+            let earlier = launch.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.addmods.")).count();
+            set(&format!("jdk.module.addmods.{earlier}"), "ALL-DEFAULT".into());
+        }
+        _ => {}
+    }
+    properties
+}
+
+fn library_path() -> String {
+    let is_multiarch = Path::new("/usr/lib/x86_64-linux-gnu").is_dir();
+    let system = if is_multiarch { MULTIARCH_LIBRARY_PATH } else { PLAIN_LIBRARY_PATH };
+    std::env::var("LD_LIBRARY_PATH").map_or_else(|_| system.into(), |own| format!("{own}:{system}"))
+}
