@@ -1,0 +1,74 @@
+//! The flags that `java` does not have.
+
+use cortado_api::{Level, Topic};
+
+use super::{Options, Query, UsageError};
+use crate::plugins::Plugin;
+
+/// Applies `word` if it is one of Cortado's flags, and gives whether it was.
+pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageError> {
+    let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+    let flag = Flag { name, value };
+    match name {
+        "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
+        "--gc" => options.gc = Some(flag.plugin()?),
+        "--gc-stress" => {
+            options.gc_stress = Some(flag.text("N")?.parse().map_err(|_| flag.refuse("a number from 1 up"))?)
+        }
+        "--gc-verify" => options.gc_verify = flag.switch()?,
+        "--jit" => options.jit = Some(flag.plugin()?),
+        "--opt-level" => {
+            options.opt_level = Some(flag.choice([("2", Level::O2), ("1", Level::O1), ("0", Level::O0)])?)
+        }
+        "--adaptive" => options.adaptive = Some(flag.plugin()?),
+        "--rates" => options.rates = Some(flag.text("FILE")?.into()),
+        "--inliner" => options.inliner = Some(flag.plugin()?),
+        "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
+        "--perf-map" => options.perf_map = flag.switch()?,
+        "--plugins" => options.query = flag.switch()?.then_some(Query::Plugins),
+        "--explain" => {
+            for topic in value.unwrap_or("").split(',') {
+                let topics = Topic::ALL.map(|topic| (topic.name(), topic));
+                options.diagnostics.topics.push(Flag { name, value: Some(topic) }.choice(topics)?);
+            }
+        }
+        "--dump" => options.diagnostics.dump_folder = Some(flag.text("DIR")?.into()),
+        "--dump-only" => options.diagnostics.dump_only = flag.text("TEXT")?.into(),
+        "--stats" => options.stats = Some(flag.text("FILE")?.into()),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+#[derive(Clone, Copy)]
+struct Flag<'a> {
+    name: &'a str,
+    value: Option<&'a str>,
+}
+
+impl<'a> Flag<'a> {
+    fn text(self, placeholder: &str) -> Result<&'a str, UsageError> {
+        let missing = || UsageError(format!("{0} needs a value, as in {0}={placeholder}", self.name));
+        self.value.filter(|value| !value.is_empty()).ok_or_else(missing)
+    }
+
+    fn switch(self) -> Result<bool, UsageError> {
+        if self.value.is_none() { Ok(true) } else { Err(UsageError(format!("{} takes no value", self.name))) }
+    }
+
+    fn plugin<P: Plugin>(self) -> Result<P, UsageError> {
+        self.choice(P::ALL.iter().map(|entry| (entry.name, entry.plugin)))
+    }
+
+    fn choice<T>(self, choices: impl IntoIterator<Item = (&'static str, T)> + Clone) -> Result<T, UsageError> {
+        let chosen = choices.clone().into_iter().find(|choice| Some(choice.0) == self.value);
+        chosen.map(|choice| choice.1).ok_or_else(|| {
+            let names: Vec<_> = choices.into_iter().map(|choice| choice.0).collect();
+            self.refuse(&format!("one of {}", names.join(", ")))
+        })
+    }
+
+    fn refuse(self, expected: &str) -> UsageError {
+        UsageError(format!("{}={} is not valid: expected {expected}", self.name, self.value.unwrap_or("")))
+    }
+}

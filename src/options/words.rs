@@ -1,0 +1,96 @@
+//! The words of a command line, with `@file` arguments expanded as they are reached.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs;
+
+use super::UsageError;
+
+pub(super) struct Words {
+    rest: VecDeque<OsString>,
+    /// How many words at the front came from a file. They are not expanded again.
+    from_file: usize,
+    pub expands_files: bool,
+}
+
+impl Words {
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Words {
+        Words { rest: words.into_iter().map(Into::into).collect(), from_file: 0, expands_files: true }
+    }
+
+    pub fn next(&mut self) -> Result<Option<String>, UsageError> {
+        while let Some(word) = self.rest.pop_front() {
+            let word = word.into_string().map_err(|word| UsageError(format!("{word:?} is not UTF-8")))?;
+            let may_expand = self.expands_files && self.from_file == 0;
+            self.from_file = self.from_file.saturating_sub(1);
+            match word.strip_prefix('@').filter(|path| may_expand && !path.is_empty()) {
+                None => return Ok(Some(word)),
+                Some(escaped) if escaped.starts_with('@') => return Ok(Some(escaped.into())),
+                Some(path) => {
+                    let text = fs::read_to_string(path);
+                    let words = split(&text.map_err(|error| UsageError(format!("could not open `{path}': {error}")))?);
+                    self.from_file = words.len();
+                    words.into_iter().rev().for_each(|word| self.rest.push_front(word.into()));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The words that are left, untouched: they are the program's.
+    pub fn finish(self) -> Vec<OsString> {
+        self.rest.into()
+    }
+}
+
+/// Splits text by the rules of `java`'s argument files. White space separates words and `#` starts a comment.
+/// Quotes group, up to the end of the line. Only within them does a backslash escape, or join two lines.
+pub(super) fn split(text: &str) -> Vec<String> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let literal = match (quote, character) {
+            (_, '\n' | '\r') | (None, ' ' | '\t' | '\x0C') => {
+                words.extend(word.take());
+                quote = None;
+                continue;
+            }
+            (None, '#') if word.is_none() => {
+                characters.find(|&character| character == '\n');
+                continue;
+            }
+            (None, '"' | '\'') => {
+                quote = Some(character);
+                None
+            }
+            (Some(open), _) if open == character => {
+                quote = None;
+                None
+            }
+            (Some(_), '\\') => match characters.next() {
+                Some('\n' | '\r') => {
+                    while characters.next_if(char::is_ascii_whitespace).is_some() {}
+                    None
+                }
+                Some('n') => Some('\n'),
+                Some('r') => Some('\r'),
+                Some('t') => Some('\t'),
+                Some('f') => Some('\x0C'),
+                other => other,
+            },
+            _ => Some(character),
+        };
+        word.get_or_insert_default().extend(literal);
+    }
+    words.extend(word);
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn argument_files_follow_javas_rules() {
+        let text = "-cp a\\b # comment\n\"two words\" '' -Dx=\"it's\\t\\\n   joined\"#1 \"open\nlast";
+        assert_eq!(super::split(text), ["-cp", "a\\b", "two words", "", "-Dx=it's\tjoined#1", "open", "last"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! The `cortado` command as a user meets it: ways to name a program, and what happens when something is wrong.
+
+mod support;
+
+use std::fs;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use cortado_home::Jdk;
+use support::{Outcome, counter, run, succeed};
+use tempfile::TempDir;
+
+const MAIN: &str = r#"package app;
+public class Main {
+    public static void main(String[] args) {
+        assert args.length > 0 : "no arguments";
+        System.out.println(System.getProperty("word", "plain") + " " + String.join("|", args));
+        if (Boolean.getBoolean("halts")) Runtime.getRuntime().halt(7);
+    }
+}
+class Mainless {}
+"#;
+
+/// A folder with the program above as `app/Main.java`, under `classes`, and as the modular jar `lib/app.jar`.
+struct Project {
+    jdk: Jdk,
+    folder: TempDir,
+}
+
+static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| support::jdks().into_iter().map(Project::new).collect());
+
+impl Project {
+    fn new(jdk: Jdk) -> Project {
+        let project = Project { jdk, folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() };
+        let path = project.folder.path();
+        for folder in ["app", "lib"] {
+            fs::create_dir(path.join(folder)).unwrap();
+        }
+        let files =
+            [("app/Main.java", MAIN), ("module-info.java", "module app {}"), ("options", "-Dword='a b'\n-cp classes")];
+        for (name, text) in files {
+            fs::write(path.join(name), text).unwrap();
+        }
+        succeed(&mut project.command(project.jdk.tool("javac"), "-d classes module-info.java app/Main.java"));
+        succeed(&mut project.command(project.jdk.tool("jar"), "-c -f lib/app.jar -e app.Main -C classes ."));
+        project
+    }
+
+    fn command(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
+        let mut command = support::command(program, &self.jdk);
+        command.args(line.split_whitespace()).current_dir(&self.folder);
+        command
+    }
+}
+
+fn cortado(line: &str) -> Command {
+    PROJECTS[0].command(support::CORTADO, line)
+}
+
+#[test]
+fn programs_start_and_fail_as_on_java() {
+    let lines = [
+        "-cp classes app.Main one --gc=two",
+        "-cp lib/* -Dword=given app.Main",
+        "@options app.Main @literal",
+        "-jar lib/app.jar one",
+        "-p lib -m app one",
+        "--module-path=classes --module app/app.Main",
+        "app/Main.java one",
+        "-XX:+UseSerialGC -Xshare:off -server -Xss2m -Xms16m -Xmx64m -Xmn4m -jar lib/app.jar",
+        "-ea -cp classes app.Main",
+        "-ea -da:app... -cp classes app.Main",
+        "-Dhalts=true -jar lib/app.jar",
+        "-cp classes app.Missing",
+        "-cp classes app.Mainless",
+        "-jar missing.jar",
+        "-jar options",
+        "-m missing",
+    ];
+    for (project, line) in PROJECTS.iter().flat_map(|project| lines.map(|line| (project, line))) {
+        let whole = |Outcome { status, stdout, stderr }| (status, stdout, stderr);
+        let ours = whole(run(&mut project.command(support::CORTADO, line)));
+        let theirs = whole(run(&mut project.command(project.jdk.tool("java"), line)));
+        assert_eq!(ours, theirs, "`{line}` on JDK {}", project.jdk.release);
+    }
+}
+
+#[test]
+fn wrong_options_are_refused_with_the_cause() {
+    let cases = [
+        ("", "Usage: cortado"),
+        ("--gc=fast Main", "--gc=fast is not valid: expected one of generational, none"),
+        ("--opt-level=3 Main", "expected one of 2, 1, 0"),
+        ("--explain=jit,all Main", "--explain=all is not valid: expected one of jit, inline, gc"),
+        ("--disable-pass=all Main", "--disable-pass=all is not valid: expected one of "),
+        ("--gc-stress=0 Main", "expected a number from 1 up"),
+        ("--gc-verify=yes Main", "--gc-verify takes no value"),
+        ("--stats Main", "--stats needs a value, as in --stats=FILE"),
+        ("--stats=missing/stats.json Main", "missing/stats.json: No such file"),
+        ("--rates=options Main", "options: line 1: expected a level"),
+        ("--jdk=lib Main", "lib is not a JDK"),
+        ("--bogus Main", "Unrecognized option: --bogus"),
+        ("-cp", "-cp requires class path specification"),
+        ("-jar", "-jar requires jar file specification"),
+        ("@missing", "could not open `missing'"),
+        ("-Xmxlots Main", "Invalid maximum heap size: -Xmxlots"),
+        ("-Xmx99999999999t Main", "Invalid maximum heap size"),
+        ("-Xmx1k Main", "Too small maximum heap"),
+        ("-Xms2g -Xmx1g Main", "Initial heap size set to a larger value"),
+        ("-Xss1k Main", "Invalid thread stack size"),
+    ];
+    for (line, cause) in cases {
+        let Outcome { status, stdout, stderr } = run(&mut cortado(line));
+        assert_eq!((status, &*stdout), (Some(1), ""), "{line}");
+        assert!(stderr.contains(cause), "{line}: {stderr}");
+    }
+}
+
+#[test]
+fn a_cancelled_flag_is_pointed_out() {
+    let outcome = succeed(&mut cortado("--jit=off --inliner=none -jar lib/app.jar"));
+    assert_eq!(outcome.stderr, "cortado: --inliner has no effect with --jit=off\n");
+}
+
+#[test]
+fn the_environment_gives_defaults() {
+    let with_defaults =
+        |line| succeed(cortado(line).env("CORTADO_OPTIONS", "-Dword='a b'").env("CLASSPATH", "classes"));
+    assert_eq!(with_defaults("app.Main").stdout, "a b \n");
+    assert_eq!(with_defaults("-Dword=own app.Main").stdout, "own \n");
+    assert!(run(cortado("app.Main").env("CORTADO_OPTIONS", "Other")).stderr.contains("may hold only options"));
+}
+
+#[test]
+fn the_help_names_every_plugin() {
+    let (help, plugins) = (succeed(&mut cortado("--help")).stdout, succeed(&mut cortado("--plugins")).stdout);
+    assert!(plugins.contains("--gc=generational"));
+    for (flag, name) in plugins.lines().filter_map(|line| line.split(' ').next()?.split_once('=')) {
+        assert!(help.lines().any(|line| line.contains(&format!("{flag}=")) && line.contains(name)), "{flag}={name}");
+    }
+}
+
+#[test]
+fn the_version_goes_where_java_sends_it() {
+    assert!(succeed(&mut cortado("-version")).stderr.contains("Cortado"));
+    assert!(succeed(&mut cortado("--version")).stdout.contains("Cortado"));
+}
+
+#[test]
+fn stats_are_written_even_on_halt() {
+    assert_eq!(run(&mut cortado("--stats=halted.json -Dhalts=true -jar lib/app.jar")).status, Some(7));
+    assert!(counter(&PROJECTS[0].folder.path().join("halted.json"), "classes.loaded") > Some(100));
+}
+
+#[test]
+fn decisions_are_explained_and_code_is_dumped() {
+    let line = "--adaptive=eager --explain=jit --dump=dump --dump-only=java.lang.String -jar lib/app.jar";
+    assert!(succeed(&mut cortado(line)).stderr.starts_with("[jit] "));
+    assert!(fs::read_dir(PROJECTS[0].folder.path().join("dump")).unwrap().next().is_some());
+}
+
+#[test]
+fn the_demos_run() {
+    for (demo, sign) in
+        [("Hello", "Hello from Cortado"), ("Warmup", "drawing 256"), ("Garbage", "round 5"), ("WordCount", "cortado")]
+    {
+        let outcome = succeed(cortado(&format!("demos/{demo}.java")).current_dir(env!("CARGO_MANIFEST_DIR")));
+        assert!(outcome.stdout.contains(sign), "{demo}: {}", outcome.stdout);
+    }
+}
