@@ -1,0 +1,96 @@
+import java.lang.reflect.Field;
+import java.lang.reflect.Method;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.concurrent.Callable;
+
+/** Exercises each family of JNI functions through natives.c. */
+public class Natives {
+    static class Base {
+        String name() { return "base"; }
+    }
+
+    static class Derived extends Base {
+        static long total = 1L << 40;
+        boolean z; byte b; char c; short s; int i; long j; float f; double d; Object l;
+
+        Derived(float f) { this.f = f; }
+
+        @Override String name() { return "derived"; }
+    }
+
+    static String many(boolean z, byte b, char c, short s, int i, long j, float f, double d, Object l,
+            double d2, double d3, double d4, double d5, double d6, double d7, float f2, int i2) {
+        return Arrays.asList(z, b, c, s, i, j, f, d, l, d2, d3, d4, d5, d6, d7, f2, i2).toString();
+    }
+
+    static float halve(float x) { return x / 2; }
+
+    static void collect() { System.gc(); }
+
+    static void report() {
+        Thread thread = Thread.currentThread();
+        System.out.println(thread.getName() + " " + thread.isDaemon() + " " + thread.getThreadGroup().getName());
+    }
+
+    static native double sum(byte b, float f, char c, double d, short s, long j, int i1, int i2, int i3,
+            double d1, double d2, double d3, double d4, double d5, double d6, float f2);
+    static native int overloaded(int x);
+    static native int overloaded(String[] x);
+    static native int registered(int x);
+    static native void missing();
+    static native String callWithDots();
+    static native String callWithArray();
+    static native float callFloat(float x);
+    static native Derived build();
+    static native String name(Derived object, boolean virtually);
+    static native String shout(String text);
+    static native String middle(String text, int start, int count);
+    static native int[] scale(int[] numbers, int start, int count);
+    static native long sumWhilePinned(long[] numbers);
+    static native Object[] fill(Class<?> type, Object value);
+    static native String references(Object object);
+    static native void rethrow(Callable<?> task);
+    static native ByteBuffer buffer();
+    static native Object reflect(Object member);
+    static native boolean locked(Object object);
+    static native void fromAnotherThread();
+
+    static void show(Callable<?> task) {
+        try {
+            System.out.println(task.call());
+        } catch (Throwable e) {
+            System.out.println(e);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        System.load(args[0]);
+        show(() -> sum((byte) -1, 0.5f, '\uffff', 0.25, (short) -2, 1L << 33, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0.125f));
+        show(() -> overloaded(1) + " " + overloaded(new String[7]) + " " + registered(20));
+        show(() -> { missing(); return null; });
+        show(Natives::callWithDots);
+        show(Natives::callWithArray);
+        show(() -> callFloat(3));
+        Derived x = build();
+        show(() -> Arrays.asList(x.z, x.b, x.c, x.s, x.i, x.j, x.f, x.d, x.l, Derived.total));
+        show(() -> name(x, true) + " " + name(x, false));
+        show(() -> shout("a\0\u00e9\ud83d\ude00z").chars().boxed().toList());
+        show(() -> middle("abcdef", 2, 3));
+        show(() -> { try { return middle("abc", 2, 3); } catch (StringIndexOutOfBoundsException e) { return "too short"; } });
+        int[] numbers = {1, 2, 3, 4};
+        show(() -> Arrays.toString(scale(numbers, 1, 2)) + Arrays.toString(numbers));
+        show(() -> scale(numbers, 3, 2));
+        show(() -> sumWhilePinned(new long[] {1, 2, 3}));
+        show(() -> Arrays.toString(fill(String.class, "x")));
+        show(() -> fill(String.class, 1));
+        show(() -> references(x));
+        show(() -> { rethrow(() -> { throw new ArithmeticException("inner"); }); return null; });
+        show(() -> buffer().isDirect() + " " + buffer().capacity() + " " + buffer().get(1));
+        Method method = Natives.class.getDeclaredMethod("halve", float.class);
+        Field field = Derived.class.getDeclaredField("j");
+        show(() -> reflect(method).equals(method) + " " + reflect(field).equals(field));
+        show(() -> locked(x) + " " + Thread.holdsLock(x));
+        fromAnotherThread();
+    }
+}
