@@ -125,8 +125,8 @@ fn attach_as(record: &'static Thread) -> Mutator {
 /// Makes the first thread groups and the first thread.
 pub fn adopt_main_thread(t: &mut Mutator) -> Throws<()> {
     let class = boot_class(t, "java/lang/ThreadGroup")?;
-    let arguments = [Value::Object(None), t.construct(class, "()V", &[])?.into(), strings::new(t, "main")?.into()];
-    let group = t.construct(class, "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?;
+    let arguments = [t.construct(class, "()V", &[])?.into(), strings::new(t, "main")?.into()];
+    let group = t.construct(class, "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?;
     MAIN_GROUP.get_or_init(|| Global::new(group.obj(t)));
     construct_current(t, Some("main"), group, false).map(drop)
 }
