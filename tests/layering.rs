@@ -4,12 +4,12 @@ use std::process::Command;
 
 use serde_json::Value;
 
-const FOUNDATION: &[&str] = &["cortado-api", "cortado-classfile", "cortado-heap"];
+const FOUNDATION: &[&str] = &["cortado-api", "cortado-classfile", "cortado-gpu", "cortado-heap"];
 
 fn may_depend(package: &str, dependency: &str) -> bool {
     match package {
         "cortado" => true,
-        "cortado-classfile" | "cortado-heap" | "cortado-home" => false,
+        "cortado-classfile" | "cortado-gpu" | "cortado-heap" | "cortado-home" => false,
         "xtask" => dependency == "cortado-home",
         "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home") => true,
         "cortado-x64" if dependency == "cortado-graph" => true,
