@@ -77,6 +77,7 @@ pub mod frame {
     /// In a `synchronized` method, zero until the lock is taken and then the locked object. Otherwise unused.
     pub const METHOD_LOCK: i32 = -24;
 
+    #[inline]
     pub const fn slot(index: usize) -> i32 {
         -32 - 8 * index as i32
     }

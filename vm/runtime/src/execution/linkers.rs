@@ -8,7 +8,7 @@ use crate::classes::lookup;
 use crate::exceptions::LinkError;
 use crate::execution::entry::Action;
 use crate::execution::{Anchor, RawArguments, unwind};
-use crate::{Method, Mutator, Obj, Thrown, exceptions, known_fields};
+use crate::{Method, Mutator, Obj, exceptions, known_fields};
 
 known_fields! {
     "java/lang/invoke/MethodHandle" { FORM = "form" }
@@ -76,11 +76,9 @@ pub(super) extern "C" fn select(mut t: Mutator, base: usize, method: &'static Me
 fn fail(t: &mut Mutator, base: usize, error: Option<LinkError>) -> Action {
     // SAFETY: the stub's frame is live.
     t.local().anchor = unsafe { Anchor::caller_of(base) };
-    let _: Thrown = match error {
+    let thrown = match error {
         Some(error) => error.throw(t),
         None => exceptions::throw_new(t, "NullPointerException", None),
     };
-    let transfer = unwind::unwind(t);
-    t.set_transfer(transfer);
-    Action::TRANSFER
+    unwind::throw_action(t, thrown)
 }

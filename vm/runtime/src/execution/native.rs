@@ -69,11 +69,7 @@ pub(super) extern "C" fn call_native(mut t: Mutator, base: usize, method: &'stat
         run(t, method, &arguments).map(|result| result.to_bits(t))
     });
     t.local().handle_floor = outer_floor;
-    outcome.map(Action::return_with).unwrap_or_else(|_| {
-        let transfer = unwind::unwind(&mut t);
-        t.set_transfer(transfer);
-        Action::TRANSFER
-    })
+    outcome.map(Action::return_with).unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
 }
 
 fn run(t: &mut Mutator, method: &'static Method, arguments: &[Value]) -> Throws<Value> {

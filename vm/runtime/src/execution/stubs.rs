@@ -30,10 +30,10 @@ pub(super) unsafe extern "C" fn run(mut t: Mutator, registers: *mut Registers) -
 
 /// `Stub::Throw`. The stub's frame is at `base`.
 pub(super) extern "C" fn throw(mut t: Mutator, base: usize, exception: Obj<'_>) {
-    t.throw(exception);
+    let thrown = t.throw(exception);
     // SAFETY: the stub's frame is live.
-    let transfer = unsafe { unwind::unwind_from_caller(&mut t, base) };
-    t.set_transfer(transfer);
+    t.local().anchor = unsafe { Anchor::caller_of(base) };
+    unwind::throw_action(&mut t, thrown);
 }
 
 fn top_frame(t: &Mutator) -> Frame {

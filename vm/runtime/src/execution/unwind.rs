@@ -4,9 +4,10 @@ use cortado_api::{OnException, TrapReason};
 
 use crate::classes::pool::{self, Resolved};
 use crate::execution::deoptimise::{self, Reason};
+use crate::execution::entry::Action;
 use crate::execution::frame::Position;
 use crate::execution::{FrameKind, Transfer, entry};
-use crate::{Method, Mutator, Obj};
+use crate::{Method, Mutator, Obj, Thrown};
 
 /// Throws the pending exception in the thread's innermost frame, and says where to go on.
 pub(super) fn unwind(t: &mut Mutator) -> Transfer {
@@ -45,14 +46,12 @@ pub(super) fn unwind(t: &mut Mutator) -> Transfer {
     }
 }
 
-/// Throws the pending exception in the caller of the frame at `base`.
-///
-/// # Safety
-/// As for [`Anchor::caller_of`](super::Anchor::caller_of).
-pub(super) unsafe fn unwind_from_caller(t: &mut Mutator, base: usize) -> Transfer {
-    // SAFETY: the caller vouches for the frame.
-    t.local().anchor = unsafe { super::Anchor::caller_of(base) };
-    unwind(t)
+/// Like [`unwind`], for machine code that takes an [`Action`].
+#[inline(never)]
+pub(super) fn throw_action(t: &mut Mutator, _pending: Thrown) -> Action {
+    let transfer = unwind(t);
+    t.set_transfer(transfer);
+    Action::TRANSFER
 }
 
 fn catch(t: &Mutator) -> u64 {

@@ -158,9 +158,12 @@ impl Cursor {
     /// Copies the top `COUNT` slots to beneath the `UNDER` slots that follow them: the `dup` family.
     #[inline(always)]
     pub fn duplicate<const COUNT: usize, const UNDER: usize>(&mut self) {
-        let top: [u64; COUNT] = std::array::from_fn(|index| self.peek(COUNT - index));
-        let under: [u64; UNDER] = std::array::from_fn(|index| self.peek(COUNT + UNDER - index));
-        self.drop_slots(COUNT + UNDER);
-        top.into_iter().chain(under).chain(top).for_each(|bits| self.push(bits));
+        self.free = self.free.wrapping_sub(COUNT);
+        // SAFETY: verified code has pushed these slots, and stays within `max_stack`.
+        unsafe {
+            let top = self.free.add(1);
+            top.copy_from(top.add(COUNT), COUNT + UNDER);
+            top.add(COUNT + UNDER).copy_from(top, COUNT);
+        }
     }
 }

@@ -7,21 +7,28 @@ use cortado_heap::layout::ARRAY_ELEMENTS;
 
 use super::cursor::{Cursor, Operand};
 use super::objects::{self, raise};
-use super::{attend, finish, needs_attention};
+use super::{attend, needs_attention};
 use crate::execution::entry::Action;
+use crate::execution::{SharedFrame, unwind};
 use crate::threads::monitor;
 use crate::{Mutator, Obj, Throws};
 
 /// Interprets until the frame calls, returns, throws or moves to compiled code.
 #[inline(always)]
-pub(super) fn run(mut t: Mutator, cursor: Cursor) -> Action {
-    let outcome = dispatch(&mut t, cursor.frame, cursor.registers());
-    finish(&mut t, outcome)
+pub(super) fn run(t: Mutator, cursor: Cursor) -> Action {
+    // A call would pass the whole cursor in memory, and the loop would then keep it there.
+    #[inline(never)]
+    fn in_registers(mut t: Mutator, frame: SharedFrame, registers: (*const u8, *mut u64)) -> Action {
+        let outcome = dispatch(&mut t, Cursor::from_registers(frame, registers));
+        outcome.unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
+    }
+    in_registers(t, cursor.frame, cursor.registers())
 }
 
-#[inline(never)]
-fn dispatch(t: &mut Mutator, frame: crate::execution::SharedFrame, registers: (*const u8, *mut u64)) -> Throws<Action> {
-    let mut c = Cursor::from_registers(frame, registers);
+/// Whatever is handed the cursor must be inlined, so that the cursor stays in registers.
+#[inline(always)]
+fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
+    let frame = c.frame;
     // Each of these runs one instruction and moves past it.
     macro_rules! step {
         ($length:expr, $effect:expr) => {{
@@ -57,7 +64,8 @@ fn dispatch(t: &mut Mutator, frame: crate::execution::SharedFrame, registers: (*
             step!(1, {
                 let $b: $right = c.pop();
                 let $a: $left = c.pop();
-                c.push($result)
+                let result = $result;
+                c.push(result)
             })
         };
         (|$a:ident, $b:ident: $kind:ty| $result:expr) => {
@@ -78,7 +86,10 @@ fn dispatch(t: &mut Mutator, frame: crate::execution::SharedFrame, registers: (*
             c.advance(offset);
             if offset <= 0
                 && needs_attention(t, c.method())
-                && let Some(action) = at_loop_header(t, c)
+                && let Some(action) = {
+                    c.save();
+                    at_loop_header(t, frame)
+                }
             {
                 return Ok(action);
             }
@@ -214,7 +225,10 @@ fn dispatch(t: &mut Mutator, frame: crate::execution::SharedFrame, registers: (*
             DUP2 => step!(1, c.duplicate::<2, 0>()),
             DUP2_X1 => step!(1, c.duplicate::<2, 1>()),
             DUP2_X2 => step!(1, c.duplicate::<2, 2>()),
-            SWAP => step!(1, [c.pop::<u64>(), c.pop()].into_iter().for_each(|bits| c.push(bits))),
+            SWAP => binary!(|a, b: u64| {
+                c.push(b);
+                a
+            }),
 
             IADD => binary!(|a, b: i32| a.wrapping_add(b)),
             LADD => binary!(|a, b: i64| a.wrapping_add(b)),
@@ -356,6 +370,7 @@ fn table_switch(key: i32, c: Cursor) -> i32 {
     c.i32(if (low..=high).contains(&key) { default + 12 + 4 * key.abs_diff(low) as usize } else { default })
 }
 
+#[inline(always)]
 fn lookup_switch(key: i32, c: Cursor) -> i32 {
     let default = switch_operands(c);
     let mut candidates = 0..c.i32(default + 4) as usize;
@@ -383,18 +398,23 @@ fn narrow(kind: Kind, bits: u64) -> u64 {
 
 #[inline(always)]
 fn leave(t: &mut Mutator, c: Cursor, result: u64) -> Throws<Action> {
-    if c.frame.unlock(t, c.method()) {
+    if !c.method().is_synchronized() || unlock(t, c.frame) {
         return Ok(Action::return_with(result));
     }
     c.save();
     monitor::not_owner(t)
 }
 
+#[inline(never)]
+fn unlock(t: &Mutator, frame: SharedFrame) -> bool {
+    frame.unlock(t, frame.method())
+}
+
 /// Stops if asked to, and moves the frame to baseline code if there is some.
 #[cold]
-fn at_loop_header(t: &mut Mutator, c: Cursor) -> Option<Action> {
-    let bci = c.save().bci;
-    let target = attend(t, c.method())?.entry_at(bci.into())?;
-    t.set_transfer(c.frame.transfer_to(c.method(), target));
+#[inline(never)]
+fn at_loop_header(t: &mut Mutator, frame: SharedFrame) -> Option<Action> {
+    let target = attend(t, frame.method())?.entry_at(frame.position().bci.into())?;
+    t.set_transfer(frame.transfer_to(frame.method(), target));
     Some(Action::TRANSFER)
 }

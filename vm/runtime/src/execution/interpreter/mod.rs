@@ -16,7 +16,7 @@ use crate::execution::entry::Action;
 use crate::execution::frame::Position;
 use crate::execution::{Anchor, SharedFrame, unwind};
 use crate::threads::monitor;
-use crate::{Method, Mutator, Obj, Throws, exceptions, vm};
+use crate::{Method, Mutator, Obj, exceptions, vm};
 
 /// Called when the stack check fails. Returns whether a frame that reaches down to `end` fits after all.
 pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bool {
@@ -26,7 +26,7 @@ pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bo
     // SAFETY: the frame at `base` has its link.
     t.local().anchor = unsafe { Anchor::caller_of(base) };
     let thrown = exceptions::stack_overflow(&mut t);
-    finish(&mut t, Err(thrown));
+    unwind::throw_action(&mut t, thrown);
     false
 }
 
@@ -64,7 +64,7 @@ pub(super) extern "C" fn after_call(t: Mutator, frame: SharedFrame, result: u64)
 pub(super) extern "C" fn resume(mut t: Mutator, frame: SharedFrame) -> Action {
     t.local().anchor = Anchor::interpreting(frame);
     if let Err(thrown) = t.check_pending() {
-        return finish(&mut t, Err(thrown));
+        return unwind::throw_action(&mut t, thrown);
     }
     let (method, position) = (frame.method(), frame.position());
     // Compiled code can hand a frame over before it has taken the lock.
@@ -74,6 +74,7 @@ pub(super) extern "C" fn resume(mut t: Mutator, frame: SharedFrame) -> Action {
     instructions::run(t, Cursor::new(frame, method, position.bci, position.depth))
 }
 
+#[inline(never)]
 fn lock(t: &mut Mutator, frame: SharedFrame, method: &Method) {
     // SAFETY: an instance method starts with its receiver in slot 0.
     let receiver = || unsafe { Obj::from_bits(frame.get(0)) }.expect("the caller checked the receiver");
@@ -109,14 +110,4 @@ fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::ji
         t.thread().sample_requested.store(false, Relaxed);
     }
     (method.heat.load(Relaxed) >= t.local().hot_at).then(|| vm().jit.baseline_of(t, method))?
-}
-
-/// Turns an exception into the jump to its handler.
-#[inline]
-fn finish(t: &mut Mutator, outcome: Throws<Action>) -> Action {
-    outcome.unwrap_or_else(|_| {
-        let transfer = unwind::unwind(t);
-        t.set_transfer(transfer);
-        Action::TRANSFER
-    })
 }

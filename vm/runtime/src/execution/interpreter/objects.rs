@@ -96,6 +96,18 @@ fn field(t: &mut Mutator, c: Cursor, opcode: u8) -> Throws<&'static Field> {
 }
 
 #[inline(always)]
+fn read(object: Obj<'_>, field: &Field, c: &mut Cursor) {
+    // Two tests for the commonest kinds are quicker than a second indirect jump.
+    if field.kind == Kind::Reference {
+        c.push(object.load(field.offset, Kind::Reference));
+    } else if field.kind == Kind::Int {
+        c.push(object.load(field.offset, Kind::Int));
+    } else {
+        c.push_as(field.kind, object.load(field.offset, field.kind));
+    }
+}
+
+#[inline(always)]
 fn write(object: Obj<'_>, field: &Field, c: &mut Cursor) {
     // SAFETY: a reference comes straight from the frame.
     unsafe { object.store(field.offset, field.kind, c.peek(field.kind.slots())) };
@@ -110,7 +122,7 @@ pub(super) fn get_field(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
     let field = field(t, *c, op::GETFIELD)?;
     let Some(object) = c.peek_object(t, 1) else { return Err(raise(t, *c, NullPointer, 0, 0)) };
     c.drop_slots(1);
-    c.push_as(field.kind, object.load(field.offset, field.kind));
+    read(object, field, c);
     Ok(())
 }
 
@@ -127,7 +139,7 @@ pub(super) fn put_field(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
 pub(super) fn get_static(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
     let field = field(t, *c, op::GETSTATIC)?;
     initialise(t, *c, field.class())?;
-    c.push_as(field.kind, field.class().mirror_obj().load(field.offset, field.kind));
+    read(field.class().mirror_obj(), field, c);
     Ok(())
 }
 
@@ -142,7 +154,7 @@ pub(super) fn put_static(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
 #[inline(always)]
 fn call<const OPCODE: u8>(t: &mut Mutator, c: Cursor) -> Throws<&'static Call> {
     let (method, index) = (c.method(), c.u16(1));
-    let site = (OPCODE == op::INVOKEDYNAMIC).then(|| method.call_site(c.position().bci.into()));
+    let site = if OPCODE == op::INVOKEDYNAMIC { Some(method.call_site(c.position().bci.into())) } else { None };
     match site.map_or_else(|| method.class().resolved(index), |site| &site.entry).get() {
         Some(Resolved::Call(call)) if call.suits(OPCODE) => Ok(call),
         _ => slowly(t, c, move |t| {
@@ -220,8 +232,11 @@ pub(super) fn new(t: &mut Mutator, c: Cursor) -> Throws<u64> {
 /// `newarray` and `anewarray`.
 #[inline(always)]
 pub(super) fn new_array(t: &mut Mutator, c: Cursor) -> Throws<u64> {
-    let primitive = (c.u8(0) == op::NEWARRAY).then(|| Kind::from_array_type(c.u8(1))).flatten();
-    let (component, length) = (primitive.map(Class::primitive).map_or_else(|| class(t, c), Ok)?, c.peek(1) as i32);
+    let component = match Kind::from_array_type(c.u8(1)) {
+        Some(element) if c.u8(0) == op::NEWARRAY => Class::primitive(element),
+        _ => class(t, c)?,
+    };
+    let length = c.peek(1) as i32;
     match component.existing_array_class().and_then(|class| objects::try_new_array(t, class, length)) {
         Some(array) => Ok(array.address() as u64),
         None => {
@@ -233,7 +248,10 @@ pub(super) fn new_array(t: &mut Mutator, c: Cursor) -> Throws<u64> {
 #[inline(always)]
 pub(super) fn new_multi_array(t: &mut Mutator, c: Cursor) -> Throws<u64> {
     let class = class(t, c)?;
-    let lengths: Vec<_> = (1..=usize::from(c.u8(3))).rev().map(move |depth| c.peek(depth) as i32).collect();
+    let mut lengths = Vec::new();
+    for depth in (1..=usize::from(c.u8(3))).rev() {
+        lengths.push(c.peek(depth) as i32);
+    }
     allocate(t, c, move |t| objects::new_multi_array(t, class, &lengths))
 }
 
