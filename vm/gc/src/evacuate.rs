@@ -59,6 +59,8 @@ pub struct Evacuator<'a, 'space> {
     shared: &'a Evacuation<'space>,
     tables: Tables,
     tenure_age: u64,
+    /// The tenure age of references. An old one would keep a young referent alive, so they are never promoted early.
+    reference_age: u64,
     /// An address here is that of a slot which points to a young object.
     stack: Vec<Task>,
     survivor_buffer: Range<usize>,
@@ -89,6 +91,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
             shared,
             tables: shared.tables,
             tenure_age: shared.tenure_age,
+            reference_age: OLDEST,
             stack: Vec::new(),
             survivor_buffer: 0..0,
             old_buffer: 0..0,
@@ -129,7 +132,9 @@ impl<'a, 'space> Evacuator<'a, 'space> {
         let is_plain = matches!(shape.kind, ShapeKind::Plain);
         let size = if is_plain { shape.size as usize } else { object.size_with(shape) };
         let age = header >> AGE_SHIFT & OLDEST;
-        let stays_young = age < self.tenure_age && (fits(&self.survivor_buffer, size) || self.refill_survivors());
+        let tenure_age =
+            if matches!(shape.kind, ShapeKind::Reference(_)) { self.reference_age } else { self.tenure_age };
+        let stays_young = age < tenure_age && (fits(&self.survivor_buffer, size) || self.refill_survivors());
         if !stays_young && !fits(&self.old_buffer, size) {
             self.refill_old(size);
         }
@@ -232,7 +237,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
     fn refill_survivors(&mut self) -> bool {
         let mut destination = self.shared.destination.lock();
         if destination.survivor_regions == 0 {
-            self.tenure_age = 0;
+            (self.tenure_age, self.reference_age) = (0, 0);
             return false;
         }
         destination.survivor_regions -= 1;

@@ -230,7 +230,8 @@ impl Heap {
         let copyable = self.space.spare().saturating_sub(young::copy_reserve(self.survivor_regions, gang.size())) / 3;
         self.allowance = self.policy.eden(self.space.used()).min(copyable.max(1));
         if aftermath.collection.whole_heap {
-            self.space.release_beyond(self.policy.old_limit - self.space.used() + self.allowance);
+            // Touching memory anew is slow, so twice as much is kept as the next cycle should need.
+            self.space.release_beyond(2 * (self.policy.old_limit - self.space.used() + self.allowance));
         }
         self.resumed = Instant::now();
         aftermath
@@ -263,6 +264,9 @@ impl Heap {
         let plan = full::Plan { maximum, free_bytes: self.free_bytes, last_resort: cause == Cause::LastResort };
         let outcome = full::collect(&mut self.space, gang, mutators, plan);
         self.gaps = Gaps::find(&self.space);
+        if cause == Cause::Allocation {
+            self.policy.after_overflow(self.space.used());
+        }
         self.policy.after_full(self.space.used());
         (self.survivor_regions, self.survivor_bytes) = (0, 0);
         self.slack_bytes = self.space.used() * REGION_BYTES - outcome.live_bytes;

@@ -25,6 +25,8 @@ pub struct Policy {
     /// How much is allocated between young collections, where the heap has room.
     nursery: usize,
     nursery_is_fixed: bool,
+    /// What the last full collection left.
+    live: usize,
     /// The next collection is a full one once the old space is larger.
     pub old_limit: usize,
     /// A running average of the share of time that young collections take.
@@ -52,6 +54,7 @@ impl Policy {
             initial: options.initial.map_or(0, regions),
             nursery: 0,
             nursery_is_fixed: options.nursery.is_some(),
+            live: 0,
             old_limit: 0,
             overhead: LOW_OVERHEAD,
             eager_collections_left: 0,
@@ -85,23 +88,38 @@ impl Policy {
             self.eager_collections_left = EAGER_COLLECTIONS;
         }
 
-        // A collection that came early says nothing about the size.
-        if self.nursery_is_fixed || report.allocated < self.nursery / 2 {
+        // A collection that came early says nothing about the size. Nor does one in which most survived: the program
+        // may be building data that it will keep, and then a larger nursery would only take more memory.
+        if report.allocated < self.nursery / 2 || total - again > report.allocated * REGION_BYTES / 2 {
             return;
         }
         let share = report.pause.as_secs_f64() / (report.pause + report.running).as_secs_f64().max(f64::MIN_POSITIVE);
         self.overhead = (self.overhead + share) / 2.0;
         if self.overhead > HIGH_OVERHEAD {
-            self.nursery = (2 * self.nursery).min(LARGEST_NURSERY).min(self.maximum / 3);
+            self.resize_nursery(2 * self.nursery);
             self.overhead /= 2.0;
         } else if self.overhead < LOW_OVERHEAD {
-            self.nursery -= self.nursery / 8;
+            self.resize_nursery(self.nursery - self.nursery / 8);
         }
-        self.nursery = self.nursery.max(self.smallest_nursery());
+    }
+
+    fn resize_nursery(&mut self, regions: usize) {
+        if !self.nursery_is_fixed {
+            self.nursery = regions.min(LARGEST_NURSERY).min(self.maximum / 3).max(self.smallest_nursery());
+        }
+    }
+
+    /// The old space had reached its limit, and a full collection left `live` of it.
+    /// If most of what was promoted has died already, a larger nursery would have spared the effort.
+    pub fn after_overflow(&mut self, live: usize) {
+        if live < self.live.midpoint(self.old_limit) {
+            self.resize_nursery(2 * self.nursery);
+        }
     }
 
     /// Lets the old space double, but leaves a third of what is free to the nursery.
     pub fn after_full(&mut self, live: usize) {
+        self.live = live;
         let growth = live.max(LEAST_GROWTH).max(self.initial.saturating_sub(live));
         self.old_limit = live + growth.min(self.maximum.saturating_sub(live) * 2 / 3);
     }
@@ -131,6 +149,16 @@ mod tests {
         assert_eq!((free.eden(0), fixed.eden(0)), (LARGEST_NURSERY, 20 * MEGABYTE));
         collect(&mut free, 200, 1, Copied::default());
         assert_eq!(free.eden(0), SMALLEST_NURSERY);
+    }
+
+    #[test]
+    fn the_nursery_grows_for_survivors_only_once_they_turn_out_to_die() {
+        let mut policy = policy(None);
+        collect(&mut policy, 5, 5000, Copied { total: 7 << 20, again: 0 });
+        policy.after_overflow(LEAST_GROWTH);
+        assert_eq!(policy.eden(0), SMALLEST_NURSERY);
+        policy.after_overflow(LEAST_GROWTH / 4);
+        assert_eq!(policy.eden(0), 2 * SMALLEST_NURSERY);
     }
 
     #[test]
