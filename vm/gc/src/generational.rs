@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cortado_api::{
     Barrier, Cause, Collection, Collector, Constraints, Diagnostics, HeapOptions, HeapUsage, Mutators, Placement, Topic,
@@ -153,6 +153,14 @@ unsafe impl Collector for Generational {
     }
 }
 
+/// The processor time that this thread has used.
+fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable. If the call fails it stays zero.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 fn megabytes(bytes: usize) -> String {
     format!("{:.1} MB", bytes as f64 / f64::from(1 << 20))
 }
@@ -238,7 +246,7 @@ impl Heap {
     }
 
     fn collect_young(&mut self, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
-        let started = Instant::now();
+        let (running, started) = (self.resumed.elapsed(), thread_time());
         let plan = young::Plan::Age {
             tenure_age: self.policy.tenure_age(),
             survivor_regions: self.policy.survivor_regions(self.allowance),
@@ -246,8 +254,8 @@ impl Heap {
         };
         let young::Outcome { copied, to_enqueue } = young::collect(&mut self.space, gang, mutators, plan);
         self.policy.after_young(&YoungReport {
-            pause: started.elapsed(),
-            running: started - self.resumed,
+            pause: thread_time() - started,
+            running,
             allocated: self.eden_regions.max(self.large_regions),
             aged_bytes: self.survivor_bytes,
             copied,

@@ -13,9 +13,9 @@ const SMALLEST_NURSERY: usize = 8 * MEGABYTE;
 const LARGEST_NURSERY: usize = 1024 * MEGABYTE;
 /// The old space may always grow this much between full collections, as far as the maximum allows.
 const LEAST_GROWTH: usize = 32 * MEGABYTE;
-/// The nursery doubles when young collections take more than this share of the time.
-const HIGH_OVERHEAD: f64 = 0.03;
-const LOW_OVERHEAD: f64 = 0.005;
+/// The share of the time that young collections may take before the smallest nursery doubles. It rises with the square
+/// root of the size, because each doubling costs more memory.
+const TOLERATED_OVERHEAD: f64 = 0.01;
 /// After ageing has proved useless, this many collections promote every survivor before it is tried again.
 const EAGER_COLLECTIONS: u32 = 8;
 
@@ -29,13 +29,14 @@ pub struct Policy {
     live: usize,
     /// The next collection is a full one once the old space is larger.
     pub old_limit: usize,
-    /// A running average of the share of time that young collections take.
+    /// The share of the time that the last young collection took.
     overhead: f64,
     eager_collections_left: u32,
 }
 
 /// How a young collection went.
 pub struct YoungReport {
+    /// The processor time of the thread that collected. Unlike the clock's, it does not depend on the machine's load.
     pub pause: Duration,
     /// The time since the previous collection ended.
     pub running: Duration,
@@ -56,7 +57,7 @@ impl Policy {
             nursery_is_fixed: options.nursery.is_some(),
             live: 0,
             old_limit: 0,
-            overhead: LOW_OVERHEAD,
+            overhead: 0.0,
             eager_collections_left: 0,
         };
         policy.nursery = options.nursery.map_or(policy.smallest_nursery(), regions);
@@ -84,7 +85,7 @@ impl Policy {
     pub fn after_young(&mut self, report: &YoungReport) {
         self.eager_collections_left = self.eager_collections_left.saturating_sub(1);
         let Copied { total, again } = report.copied;
-        if again > REGION_BYTES && again > total / 4 && again > report.aged_bytes / 4 * 3 {
+        if again > REGION_BYTES && again > total / 8 && again > report.aged_bytes / 4 * 3 {
             self.eager_collections_left = EAGER_COLLECTIONS;
         }
 
@@ -94,11 +95,12 @@ impl Policy {
             return;
         }
         let share = report.pause.as_secs_f64() / (report.pause + report.running).as_secs_f64().max(f64::MIN_POSITIVE);
-        self.overhead = (self.overhead + share) / 2.0;
-        if self.overhead > HIGH_OVERHEAD {
+        let tolerated = TOLERATED_OVERHEAD * (self.nursery as f64 / SMALLEST_NURSERY as f64).sqrt();
+        // One collection may be slow for touching fresh memory, so it takes two to change the size.
+        let previous = std::mem::replace(&mut self.overhead, share);
+        if share.min(previous) > tolerated {
             self.resize_nursery(2 * self.nursery);
-            self.overhead /= 2.0;
-        } else if self.overhead < LOW_OVERHEAD {
+        } else if share.max(previous) < tolerated / 4.0 {
             self.resize_nursery(self.nursery - self.nursery / 8);
         }
     }

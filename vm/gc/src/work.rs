@@ -16,7 +16,7 @@ use crate::tables::prefetch_range;
 /// How many steps a worker takes before it looks whether others need work.
 const QUANTUM: usize = 512;
 /// A trace that is shorter than this many steps is not worth waking helpers for.
-const SOLO_STEPS: usize = 16 * 1024;
+const SOLO_STEPS: usize = 32 * 1024;
 /// How long an idle worker looks for tasks before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
 /// Long arrays are traced in pieces of this many slots.
