@@ -265,6 +265,7 @@ fn fields_of(file: &'static ClassFile, owner: Owner, boot_name: Option<&str>, is
         descriptor,
         access,
         kind: Kind::of(descriptor),
+        width: Kind::of(descriptor).bytes() as u8,
         offset: 0,
         index: index as u16,
         is_stable,

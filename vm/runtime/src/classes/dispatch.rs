@@ -97,9 +97,10 @@ impl DispatchBlock {
         self.words[offset_of!(Dispatch, mirror) / WORD].store(address, Relaxed);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn interface(&self, id: ClassId) -> Option<InterfaceEntry> {
-        Some(self.interfaces[(id.0 & self.interface_mask) as usize]).filter(|entry| entry.interface == id.0)
+        let entry = self.interfaces[(id.0 & self.interface_mask) as usize];
+        if entry.interface == id.0 { Some(entry) } else { None }
     }
 }
 
@@ -160,7 +161,7 @@ impl Class {
 
     /// The table entry that a call on an instance of this class goes through. `None` if the call is direct, or the
     /// class lacks the interface.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn table_entry(&self, selection: Selection) -> Option<&AtomicUsize> {
         let offset = match selection {
             Selection::Direct => return None,

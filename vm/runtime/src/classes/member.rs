@@ -38,6 +38,8 @@ pub struct Field {
     pub descriptor: &'static str,
     pub access: Access,
     pub kind: Kind,
+    /// The size in bytes.
+    pub width: u8,
     /// From the start of the object, or for a static field of the mirror.
     pub offset: usize,
     /// The position among the class's fields.
@@ -77,6 +79,8 @@ pub struct Signature {
     /// The frame slots that the arguments take.
     pub slots: u16,
     pub result: Kind,
+    pub(crate) result_slots: u8,
+    count: u8,
 }
 
 impl Signature {
@@ -84,7 +88,27 @@ impl Signature {
         let parameters = descriptor::parameters(method_descriptor).map(Kind::of);
         let arguments: SmallVec<_> = has_receiver.then_some(Kind::Reference).into_iter().chain(parameters).collect();
         let slots = arguments.iter().map(|kind: &Kind| kind.slots() as u16).sum();
-        Self { arguments, slots, result: Kind::of(descriptor::result(method_descriptor)) }
+        let result = Kind::of(descriptor::result(method_descriptor));
+        Self { count: arguments.len() as u8, arguments, slots, result, result_slots: result.slots() as u8 }
+    }
+
+    /// Gives the position of each argument in a call, and in a frame.
+    #[inline(always)]
+    pub(crate) fn each_argument(&self, mut visit: impl FnMut(usize, usize)) {
+        // Most calls have few arguments, none of them wide, and are spared the loop.
+        match (self.count, self.slots) {
+            (0, _) => {}
+            (1, _) => visit(0, 0),
+            (2, 2) => (0..2).for_each(|index| visit(index, index)),
+            (3, 3) => (0..3).for_each(|index| visit(index, index)),
+            _ => {
+                let mut slot = 0;
+                for (index, kind) in self.arguments.iter().enumerate() {
+                    visit(index, slot);
+                    slot += 1 + usize::from(matches!(kind, Kind::Long | Kind::Double));
+                }
+            }
+        }
     }
 }
 
@@ -267,6 +291,7 @@ impl Method {
         self.access.contains(Access::SYNCHRONIZED)
     }
 
+    #[inline]
     pub fn is_constructor(&self) -> bool {
         self.name == "<init>"
     }

@@ -131,9 +131,10 @@ cortado_label cortado_return_to_rust
 
 // The interpreter returns here to make each call, so that no Rust frame lies between two Java frames.
 cortado_function cortado_interpreted
+    cortado_spill_arguments
+.Linterpret:
     push rbp
     mov rbp, rsp
-    cortado_spill_arguments
     mov r12, rsp
     sub r12, [rbx + {frame_size}]
     cmp r12, [r15 + {stack_limit}]
@@ -146,8 +147,15 @@ cortado_function cortado_interpreted
     test eax, eax
     jnz .Lleave
     mov rbx, rdx
+    // An interpreted callee wants the arguments where they already are.
+    lea rax, [rip + .Linterpret]
+    lea rcx, [rip + cortado_interpreted]
+    cmp rcx, [rbx]
+    je .Lcall
     cortado_load_arguments
-    call [rbx]
+    mov rax, [rbx]
+.Lcall:
+    call rax
 cortado_label cortado_return_to_interpreter
     mov rdx, rax
     cortado_call_runtime {after_call}

@@ -11,6 +11,7 @@ use crate::classes::pool::Call;
 use crate::exceptions::{self, CAUSE, message_of};
 use crate::{Class, ClassRef, Field, Method, Mutator, Thrown, Throws};
 
+#[repr(u8)]
 pub(crate) enum Resolved {
     Class(ClassRef),
     Field(&'static Field),

@@ -161,7 +161,14 @@ fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
 
             ILOAD | FLOAD | ALOAD => load!(u64, c.u8(1), 2),
             LLOAD | DLOAD => load!(i64, c.u8(1), 2),
-            ILOAD_0 | FLOAD_0 | ALOAD_0 => load!(u64, 0, 1),
+            ILOAD_0 | FLOAD_0 => load!(u64, 0, 1),
+            ALOAD_0 => {
+                load!(u64, 0, 1);
+                // The commonest pair of instructions is spared a dispatch.
+                if c.u8(0) == GETFIELD {
+                    step!(3, objects::get_field(t, &mut c)?)
+                }
+            }
             ILOAD_1 | FLOAD_1 | ALOAD_1 => load!(u64, 1, 1),
             ILOAD_2 | FLOAD_2 | ALOAD_2 => load!(u64, 2, 1),
             ILOAD_3 | FLOAD_3 | ALOAD_3 => load!(u64, 3, 1),
@@ -320,6 +327,7 @@ fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
             GETSTATIC => step!(3, objects::get_static(t, &mut c)?),
             PUTSTATIC => step!(3, objects::put_static(t, &mut c)?),
             INVOKEVIRTUAL => return objects::invoke::<INVOKEVIRTUAL>(t, c),
+            INVOKESPECIAL if objects::calls_empty_constructor(c) => step!(3, c.drop_slots(1)),
             INVOKESPECIAL => return objects::invoke::<INVOKESPECIAL>(t, c),
             INVOKESTATIC => return objects::invoke::<INVOKESTATIC>(t, c),
             INVOKEINTERFACE => return objects::invoke::<INVOKEINTERFACE>(t, c),

@@ -9,8 +9,6 @@ mod objects;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_classfile::Kind;
-
 use self::cursor::Cursor;
 use crate::execution::entry::Action;
 use crate::execution::frame::Position;
@@ -34,11 +32,8 @@ pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bo
 pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'static Method) -> Action {
     frame.set_method(method);
     frame.set_position(Position::default());
-    let mut slot = 0;
-    for (&kind, &bits) in method.signature.arguments.iter().zip(&t.state().arguments) {
-        frame.set(slot, bits);
-        slot += 1 + usize::from(matches!(kind, Kind::Long | Kind::Double));
-    }
+    let arguments = &t.state().arguments;
+    method.signature.each_argument(|index, slot| frame.set(slot, arguments[index]));
     t.local().anchor = Anchor::interpreting(frame);
     if method.is_synchronized() {
         frame.set_lock(0);

@@ -97,21 +97,32 @@ fn field(t: &mut Mutator, c: Cursor, opcode: u8) -> Throws<&'static Field> {
 
 #[inline(always)]
 fn read(object: Obj<'_>, field: &Field, c: &mut Cursor) {
-    // Two tests for the commonest kinds are quicker than a second indirect jump.
+    // Tests for the common kinds are quicker than a second indirect jump.
     if field.kind == Kind::Reference {
         c.push(object.load(field.offset, Kind::Reference));
-    } else if field.kind == Kind::Int {
-        c.push(object.load(field.offset, Kind::Int));
+    } else if field.width == 4 {
+        c.push(object.get::<i32>(field.offset));
+    } else if field.width == 8 {
+        c.push(object.get::<i64>(field.offset));
     } else {
-        c.push_as(field.kind, object.load(field.offset, field.kind));
+        c.push(object.load(field.offset, field.kind));
     }
 }
 
 #[inline(always)]
 fn write(object: Obj<'_>, field: &Field, c: &mut Cursor) {
     // SAFETY: a reference comes straight from the frame.
-    unsafe { object.store(field.offset, field.kind, c.peek(field.kind.slots())) };
-    c.drop_slots(field.kind.slots());
+    unsafe {
+        if field.kind == Kind::Reference {
+            object.store(field.offset, Kind::Reference, c.pop());
+        } else if field.width == 4 {
+            object.set::<i32>(field.offset, c.pop());
+        } else if field.width == 8 {
+            object.set::<i64>(field.offset, c.pop());
+        } else {
+            object.store(field.offset, field.kind, c.pop());
+        }
+    }
     if field.access.contains(Access::VOLATILE) {
         fence(SeqCst);
     }
@@ -129,7 +140,9 @@ pub(super) fn get_field(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
 #[inline(always)]
 pub(super) fn put_field(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
     let field = field(t, *c, op::PUTFIELD)?;
-    let Some(object) = c.peek_object(t, 1 + field.kind.slots()) else { return Err(raise(t, *c, NullPointer, 0, 0)) };
+    let Some(object) = c.peek_object(t, 2 + usize::from(field.width == 8)) else {
+        return Err(raise(t, *c, NullPointer, 0, 0));
+    };
     write(object, field, c);
     c.drop_slots(1);
     Ok(())
@@ -167,6 +180,13 @@ fn call<const OPCODE: u8>(t: &mut Mutator, c: Cursor) -> Throws<&'static Call> {
     }
 }
 
+/// Whether the instruction calls the constructor of `Object`, as every other constructor ends up doing.
+#[inline(always)]
+pub(super) fn calls_empty_constructor(c: Cursor) -> bool {
+    let Some(Resolved::Call(call)) = c.method().class().resolved(c.u16(1)).get() else { return false };
+    call.method.class().superclass.is_none() && call.method.is_constructor()
+}
+
 #[inline(always)]
 pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
     let call = call::<OPCODE>(t, c)?;
@@ -196,18 +216,16 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
         }
     }
 
-    let (arguments, mut depth) = (&mut t.state().arguments, slots);
-    for (argument, &kind) in arguments.iter_mut().zip(&call.signature.arguments) {
-        *argument = c.peek(depth);
-        depth -= 1 + usize::from(matches!(kind, Kind::Long | Kind::Double));
-    }
+    let arguments = &mut t.state().arguments;
+    let (destination, source) = (&mut *arguments, c);
+    call.signature.each_argument(move |index, slot| destination[index] = source.peek(slots - slot));
     if let Some(offset) = call.appendix {
         arguments[call.signature.arguments.len()] = Obj::to_bits(c.method().class().mirror_obj().object(offset));
     }
     c.drop_slots(slots);
     let (position, length) =
         (c.position(), if matches!(OPCODE, op::INVOKEINTERFACE | op::INVOKEDYNAMIC) { 5 } else { 3 });
-    let result_slots = call.signature.result.slots() as u16;
+    let result_slots = call.signature.result_slots.into();
     c.frame.set_position(Position { next_bci: position.bci + length, result_slots, ..position });
     Ok(Action::call(callee))
 }
