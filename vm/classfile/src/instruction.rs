@@ -185,10 +185,10 @@ pub enum Instruction<'a> {
     GetField(u16),
     PutField(u16),
     Invoke(InvokeKind, u16),
-    /// `site` is zero in a class file. The runtime numbers a class's call sites there.
+    /// `reserved` is the last two bytes, which are zero in verified code.
     InvokeDynamic {
         index: u16,
-        site: u16,
+        reserved: u16,
     },
     New(u16),
     NewArray(Kind),
@@ -342,7 +342,7 @@ pub fn try_decode(bytes: &[u8], bci: u32) -> Option<(Instruction<'_>, u32)> {
         op::INVOKESPECIAL => I::Invoke(InvokeKind::Special, index()?),
         op::INVOKESTATIC => I::Invoke(InvokeKind::Static, index()?),
         op::INVOKEINTERFACE => I::Invoke(InvokeKind::Interface, byte(3).and(index())?),
-        op::INVOKEDYNAMIC => I::InvokeDynamic { index: index()?, site: u16::from_be_bytes([byte(2)?, byte(3)?]) },
+        op::INVOKEDYNAMIC => I::InvokeDynamic { index: index()?, reserved: u16::from_be_bytes([byte(2)?, byte(3)?]) },
         op::NEW => I::New(index()?),
         op::NEWARRAY => I::NewArray(Kind::from_array_type(byte(0)?)?),
         op::ANEWARRAY => I::NewReferenceArray(index()?),

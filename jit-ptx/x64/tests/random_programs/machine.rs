@@ -90,8 +90,8 @@ extern "C" fn stopped(machine: &mut Machine, registers: &mut Registers) {
             let code = &machine.vm.code;
             let slots = machine.maps.references_at(code, &machine.vm.class.pool, bci.into()).into_iter();
             slots
-                .filter(|&slot| slot < code.max_locals + depth)
-                .map(|it| Location::Frame(frame::slot(it.into())))
+                .filter(|&slot| slot < u32::from(code.max_locals + depth))
+                .map(|it| Location::Frame(frame::slot(it as usize)))
                 .collect()
         }
     };

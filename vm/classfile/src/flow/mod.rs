@@ -232,9 +232,10 @@ impl FrameMaps {
 
     /// The slots that hold a live reference just before the instruction at `bci`, in ascending order.
     /// Locals come first, and the operand stack starts at `max_locals`.
-    pub fn references_at(&self, code: &Code, pool: &ConstantPool, bci: u32) -> Vec<u16> {
+    pub fn references_at(&self, code: &Code, pool: &ConstantPool, bci: u32) -> Vec<u32> {
         let (locals, stack) = (self.liveness.at(&self.flow, bci), self.flow.stack_at(code, pool, bci));
-        let operands = stack.into_iter().enumerate().map(|(slot, kind)| (code.max_locals + slot as u16, kind));
-        locals.live().chain(operands).filter(|&(_, kind)| kind == Kind::Reference).map(|(slot, _)| slot).collect()
+        let operands = (u32::from(code.max_locals)..).zip(stack);
+        let slots = locals.live().map(|(local, kind)| (local.into(), kind)).chain(operands);
+        slots.filter(|&(_, kind)| kind == Kind::Reference).map(|(slot, _)| slot).collect()
     }
 }

@@ -48,7 +48,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
             I::GetField(index) => self.get_field(index),
             I::PutField(index) => self.put_field(index),
             I::Invoke(kind, index) => self.invoke(kind, index),
-            I::InvokeDynamic { index, site } => self.invoke_dynamic(index, site),
+            I::InvokeDynamic { index, reserved } => self.invoke_dynamic(index, reserved),
             I::New(index) => self.new_object(index),
             I::NewArray(kind) => self.new_array(Reference::primitive_array(kind), 1),
             I::NewReferenceArray(index) => match self.class(index)?.array() {

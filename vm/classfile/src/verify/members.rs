@@ -48,7 +48,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
     /// A protected member of a superclass in another package may be used only on this class's own instances.
     fn check_protected(&mut self, member: MemberRef<'a>, object: Type<'a>) -> Checked<(), H> {
         let (this, is_method) = (self.this(), member.descriptor.starts_with('('));
-        if object == this || !self.context.is_ancestor(member.class_name).map_err(VerifyError::Lookup)? {
+        if object == this || member.class_name.starts_with('[') {
             return Ok(());
         }
         let declarer =
@@ -91,13 +91,13 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         if Kind::of(result) == Kind::Void { Ok(()) } else { self.push(Type::of(result)) }
     }
 
-    pub(super) fn invoke_dynamic(&mut self, index: u16, site: u16) -> Checked<(), H> {
+    pub(super) fn invoke_dynamic(&mut self, index: u16, reserved: u16) -> Checked<(), H> {
         let pool = &self.context.class.pool;
         let call = pool.dynamic(index);
         if pool.tag(index) != tag::INVOKE_DYNAMIC {
             return self.bad_entry(index);
         }
-        if site != 0 {
+        if reserved != 0 {
             return self.reject("Third and fourth operand bytes of invokedynamic must be zero");
         }
         if call.name.starts_with('<') {

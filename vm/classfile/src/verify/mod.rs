@@ -25,10 +25,11 @@ pub trait Hierarchy {
 
     fn is_interface(&mut self, name: &str) -> Result<bool, Self::Error>;
 
-    fn superclass(&mut self, name: &str) -> Result<Option<String>, Self::Error>;
+    /// Whether `ancestor` is a superclass of `class`. One with the same name from another loader does not count.
+    fn extends(&mut self, class: &str, ancestor: &str) -> Result<bool, Self::Error>;
 
-    /// The declaring class, if looking the member up from `class` finds a protected member that lies outside
-    /// the run-time package of the class being verified.
+    /// The declaring class, if `class` names a superclass of the class being verified, and looking the member up
+    /// from there finds a protected member of another run-time package.
     fn foreign_protected(
         &mut self,
         class: &str,
@@ -58,7 +59,7 @@ type Checked<T, H> = Result<T, VerifyError<<H as Hierarchy>::Error>>;
 /// Classes before version 50 have no stack maps and need verification by type inference instead.
 /// A class of version 50 that fails here may fall back to that too.
 pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyError<H::Error>> {
-    let mut context = Context { class, this: Reference::named(class.name()), hierarchy, ancestors: None };
+    let mut context = Context { class, this: Reference::named(class.name()), hierarchy };
     for method in &class.methods {
         if let Some(code) = &method.code {
             let frame = Frame::default();
@@ -74,8 +75,6 @@ struct Context<'a, H> {
     class: &'a ClassFile,
     this: Reference<'a>,
     hierarchy: &'a mut H,
-    /// The superclasses, looked up on first use.
-    ancestors: Option<Vec<String>>,
 }
 
 /// The state of one method's verification.

@@ -154,30 +154,6 @@ impl<'a, H: Hierarchy> Context<'a, H> {
         if from.dimensions != 0 {
             return Ok(matches!(to.name, "java/lang/Cloneable" | "java/io/Serializable"));
         }
-        if is_interface {
-            return Ok(true);
-        }
-        let mut ancestor = self.hierarchy.superclass(from.name)?;
-        while let Some(name) = ancestor {
-            if name == to.name {
-                return Ok(true);
-            }
-            ancestor = self.hierarchy.superclass(&name)?;
-        }
-        Ok(false)
-    }
-
-    /// Whether `name` is a proper superclass of the class being verified.
-    pub(super) fn is_ancestor(&mut self, name: &str) -> Result<bool, H::Error> {
-        if self.ancestors.is_none() {
-            let mut ancestors = Vec::new();
-            let mut next = self.hierarchy.superclass(self.this.name)?;
-            while let Some(ancestor) = next {
-                next = self.hierarchy.superclass(&ancestor)?;
-                ancestors.push(ancestor);
-            }
-            self.ancestors = Some(ancestors);
-        }
-        Ok(self.ancestors.iter().flatten().any(|ancestor| ancestor == name))
+        Ok(is_interface || self.hierarchy.extends(from.name, to.name)?)
     }
 }

@@ -114,12 +114,12 @@ impl Hierarchy for Classes {
         if name == "Missing" { Err(()) } else { Ok(name == "Task") }
     }
 
-    fn superclass(&mut self, name: &str) -> Result<Option<String>, ()> {
-        self.loaded.push(name.into());
-        Ok((name != OBJECT).then(|| if name == "Derived" { "Base" } else { OBJECT }.into()))
+    fn extends(&mut self, class: &str, ancestor: &str) -> Result<bool, ()> {
+        self.loaded.push(class.into());
+        Ok((class, ancestor) == ("Derived", "Base"))
     }
 
-    fn foreign_protected(&mut self, _: &str, name: &str, _: &str, _: bool) -> Result<Option<String>, ()> {
-        Ok((name == "clone").then(|| OBJECT.into()))
+    fn foreign_protected(&mut self, class: &str, name: &str, _: &str, _: bool) -> Result<Option<String>, ()> {
+        Ok(((class, name) == (OBJECT, "clone")).then(|| OBJECT.into()))
     }
 }

@@ -42,7 +42,7 @@ fn is_accepted(bytes: &[u8]) -> bool {
             instructions(&code.bytes).filter(|&(bci, _)| maps.flow.block(maps.flow.block_at(bci)).is_reachable)
         {
             let frame_size = u32::from(code.max_locals) + u32::from(code.max_stack);
-            assert!(maps.references_at(code, &class.pool, bci).iter().all(|&slot| u32::from(slot) < frame_size));
+            assert!(maps.references_at(code, &class.pool, bci).iter().all(|&slot| slot < frame_size));
             assert!(
                 null_pointer_message(&class, method, code, bci).is_none_or(|message| message.starts_with("Cannot"))
             );

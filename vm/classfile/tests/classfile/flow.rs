@@ -13,7 +13,7 @@ fn code(bytes: &[u8], handlers: &[[u16; 3]]) -> Code {
     )
 }
 
-fn references(code: &Code, descriptor: &str, bci: u32) -> Vec<u16> {
+fn references(code: &Code, descriptor: &str, bci: u32) -> Vec<u32> {
     let pool = ConstantPool::default();
     FrameMaps::new(code, &pool, descriptor, true).references_at(code, &pool, bci)
 }

@@ -54,7 +54,7 @@ fn subtyping_loads_only_what_it_needs() {
         ("(LBase;)LTask;", true, &["Task"]),
         ("([I)LTask;", false, &["Task"]),
         ("([LDerived;)[LBase;", true, &["Base", "Derived"]),
-        ("(LBase;)LDerived;", false, &["Derived", "Base", OBJECT]),
+        ("(LBase;)LDerived;", false, &["Derived", "Base"]),
         ("(LBase;)LMissing;", false, &["Missing"]),
     ];
     for &(descriptor, is_accepted, loaded) in cases {

@@ -53,13 +53,20 @@ pub(super) fn agree_on(
     Ok(())
 }
 
-/// Checks that `loader` may become an initiating loader of `class`.
-pub(super) fn check_loading(t: &mut Mutator, loader: &'static Loader, class: ClassRef) -> Throws<()> {
-    let rival = CONSTRAINTS.lock().get(&class.name).and_then(|groups| {
+/// Runs `record` if `loader` may become an initiating loader of `class`. No constraint can be added in between.
+pub(super) fn admit<R>(
+    t: &mut Mutator,
+    loader: &'static Loader,
+    class: ClassRef,
+    record: impl FnOnce() -> R,
+) -> Throws<R> {
+    let constraints = CONSTRAINTS.lock();
+    let rival = constraints.get(&class.name).and_then(|groups| {
         let partners = groups.iter().find(|group| group.contains(&loader))?.iter().filter(|&&other| other != loader);
         partners.filter_map(|other| other.find(&class.name)).find(|&other| other != class)
     });
-    let Some(rival) = rival else { return Ok(()) };
+    let Some(rival) = rival else { return Ok(record()) };
+    drop(constraints);
     crate::throw!(
         t,
         "LinkageError",

@@ -230,7 +230,10 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
             Some(finalizer) => finalizer.code().is_none_or(|code| code.bytes.len() > 1),
             None => inherits(|parent| parent.has_finalizer),
         },
-        is_magic: inherits(|parent| parent.is_magic) || boot_name.is_some_and(|name| vm().library.is_magic(name)),
+        // Were it enough to name a magic superclass, any class could escape the verifier.
+        is_magic: (inherits(|parent| parent.is_magic)
+            && (parts.loader.is_boot() || parts.loader.is_reflection_loader()))
+            || boot_name.is_some_and(|name| vm().library.is_magic(name)),
         depth: parts.display_parent.map_or(0, |parent| parent.depth + 1),
         lifecycle: super::initialise::Lifecycle::new(file.is_none()),
         name: parts.name,

@@ -68,6 +68,7 @@ impl Class {
         if self.is_linked() {
             return Ok(());
         }
+        t.check_stack()?;
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
         if !self.loader.is_jdk && !self.is_magic {
             t.scoped(|t| self.verify(t))?;
@@ -115,6 +116,7 @@ impl Class {
         if *lifecycle.state.lock() == own {
             return Ok(());
         }
+        t.check_stack()?;
         t.handle(self.mirror_obj());
         let found = t.blocking(|| {
             let mut state = lifecycle.state.lock();
@@ -154,9 +156,17 @@ impl Class {
 
     /// Initialises the superinterfaces that declare a method with a body, each after its own.
     fn initialise_interfaces(&'static self, t: &mut Mutator) -> Throws<()> {
+        let is_due = |interface: &ClassRef| {
+            !interface.is_initialised()
+                && interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static())
+        };
         for interface in &self.interfaces {
-            interface.initialise_interfaces(t)?;
-            if interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static()) {
+            // Without this test, an interface would be visited once for each path that leads to it.
+            if interface.all_interfaces.iter().any(is_due) {
+                t.check_stack()?;
+                interface.initialise_interfaces(t)?;
+            }
+            if is_due(interface) {
                 interface.initialise(t)?;
             }
         }
@@ -208,8 +218,8 @@ impl Hierarchy for LoadedHierarchy<'_> {
         Ok(self.load(name)?.is_interface())
     }
 
-    fn superclass(&mut self, name: &str) -> Throws<Option<String>> {
-        Ok(self.load(name)?.superclass.map(|parent| parent.name.to_string()))
+    fn extends(&mut self, class: &str, ancestor: &str) -> Throws<bool> {
+        Ok(self.load(class)?.is_subtype_of(self.load(ancestor)?))
     }
 
     fn foreign_protected(
@@ -219,7 +229,9 @@ impl Hierarchy for LoadedHierarchy<'_> {
         descriptor: &str,
         is_method: bool,
     ) -> Throws<Option<String>> {
-        let class = self.load(class)?;
+        let Some(class) = self.class.ancestry().skip(1).find(|ancestor| &*ancestor.name == class) else {
+            return Ok(None);
+        };
         let member = match is_method {
             true => lookup::method(class, name, descriptor).map(|method| (method.class(), method.access)),
             false => lookup::field(class, name, descriptor).map(|field| (field.class(), field.access)),

@@ -226,9 +226,8 @@ impl Loader {
         if let Some(recorded) = self.find(&class.name) {
             return Ok(recorded);
         }
-        constraints::check_loading(t, self, class)?;
         self.keep_alive(t, class)?;
-        Ok(*self.classes.write().entry(&class.name).or_insert(class))
+        constraints::admit(t, self, class, || *self.classes.write().entry(&class.name).or_insert(class))
     }
 
     pub(super) fn record_definition(&'static self, t: &mut Mutator, class: ClassRef) -> Throws<ClassRef> {

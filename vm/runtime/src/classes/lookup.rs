@@ -13,9 +13,12 @@ use crate::exceptions::{LinkError, link_error};
 use crate::{Class, ClassRef, Field, Method, Mutator, Throws};
 
 pub fn field(class: ClassRef, name: &str, descriptor: &str) -> Option<&'static Field> {
-    class.declared_field(name, descriptor).or_else(|| {
-        class.interfaces.iter().chain(&class.superclass).find_map(|supertype| field(supertype, name, descriptor))
-    })
+    let with_interfaces = |class: ClassRef| {
+        let interfaces =
+            class.interfaces.iter().flat_map(|direct| std::iter::once(direct).chain(&direct.all_interfaces));
+        std::iter::once(class).chain(interfaces.copied())
+    };
+    class.ancestry().flat_map(with_interfaces).find_map(|class| class.declared_field(name, descriptor))
 }
 
 /// Looks a method up in a class or an interface.

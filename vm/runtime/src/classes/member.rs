@@ -123,6 +123,8 @@ pub struct MethodTraits {
     pub force_inline: bool,
     pub dont_inline: bool,
     pub intrinsic_candidate: bool,
+    /// `@ReservedStackAccess`: a stack overflow in it would leave a lock broken.
+    pub reserved_stack: bool,
 }
 
 impl MethodTraits {
@@ -136,6 +138,7 @@ impl MethodTraits {
                 "Ljdk/internal/vm/annotation/ForceInline;" => &mut traits.force_inline,
                 "Ljdk/internal/vm/annotation/DontInline;" => &mut traits.dont_inline,
                 "Ljdk/internal/vm/annotation/IntrinsicCandidate;" => &mut traits.intrinsic_candidate,
+                "Ljdk/internal/vm/annotation/ReservedStackAccess;" => &mut traits.reserved_stack,
                 _ => continue,
             } = true;
         }

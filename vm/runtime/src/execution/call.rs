@@ -112,7 +112,7 @@ impl Mutator {
     #[inline]
     pub(crate) fn check_stack(&mut self) -> Throws<()> {
         let marker = 0u8;
-        if self.overflows_at(&raw const marker as usize) { Err(exceptions::stack_overflow(self)) } else { Ok(()) }
+        if self.exhausts_stack_at(&raw const marker as usize) { Err(exceptions::stack_overflow(self)) } else { Ok(()) }
     }
 
     /// Calls exactly `method`, initialising its class first if it is static. The arguments start with the receiver,

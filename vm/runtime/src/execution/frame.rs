@@ -158,7 +158,7 @@ impl SharedFrame {
         let mut known = maps.known.lock();
         let compute = || maps.analysis.references_at(code, pool, position.bci.into()).into();
         let in_use = usize::from(code.max_locals) + usize::from(position.depth);
-        for slot in known.entry(position.bci).or_insert_with(compute).iter().map(|&slot| usize::from(slot)) {
+        for slot in known.entry(position.bci).or_insert_with(compute).iter().map(|&slot| slot as usize) {
             if slot < in_use {
                 visit(self.field(frame::slot(slot)));
             }
@@ -169,5 +169,5 @@ impl SharedFrame {
 /// The slots of a method that hold references, for each bci at which a collection has met it.
 pub(crate) struct ReferenceMaps {
     analysis: FrameMaps,
-    known: Mutex<HashMap<u16, Box<[u16]>>>,
+    known: Mutex<HashMap<u16, Box<[u32]>>>,
 }

@@ -82,7 +82,7 @@ fn serve(t: &mut Mutator, stub: Stub) -> Throws<Option<Transfer>> {
 
 fn check_entry(t: &mut Mutator) -> Throws<Option<Transfer>> {
     let frame = top_frame(t);
-    if t.overflows_at(frame.anchor.stack_pointer()) {
+    if t.exhausts_stack_at(frame.anchor.stack_pointer()) {
         t.local().anchor = frame.caller();
         return Err(exceptions::stack_overflow(t));
     }

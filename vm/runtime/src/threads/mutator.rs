@@ -10,7 +10,7 @@ use cortado_api::abi::{REENTERED, ThreadState};
 use cortado_heap::layout::HASH_MASK;
 
 use crate::execution::Transfer;
-use crate::threads::thread::{EMERGENCY_STACK, Local};
+use crate::threads::thread::{CRITICAL_STACK, EMERGENCY_STACK, Local};
 use crate::threads::{Thread, safepoint};
 use crate::{Handle, Obj, ThreadStatus, Throws, known_fields, vm};
 
@@ -257,6 +257,20 @@ impl Mutator {
     #[inline]
     pub(crate) fn overflows_at(&self, address: usize) -> bool {
         address <= self.local().stack_floor
+    }
+
+    /// Like [`Self::overflows_at`], but a `@ReservedStackAccess` method and its callees may go a little further.
+    /// The thread's frames must be fit to be walked.
+    #[inline]
+    pub(crate) fn exhausts_stack_at(&self, address: usize) -> bool {
+        self.overflows_at(address) && (self.overflows_at(address + CRITICAL_STACK) || !self.is_in_critical_section())
+    }
+
+    #[cold]
+    fn is_in_critical_section(&self) -> bool {
+        /// Such methods make only shallow calls.
+        const FRAMES: usize = 32;
+        self.frames().take(FRAMES).flat_map(|frame| frame.activations()).any(|at| at.method.traits.reserved_stack)
     }
 
     /// Runs `body` with more stack, so that Java code can run where the stack has just overflowed.

@@ -19,6 +19,8 @@ use crate::{Loader, Mutator, Obj, vm};
 const RESERVED_STACK: usize = 192 * 1024;
 /// The part of that which Java code may use while the runtime is dealing with an overflow.
 pub(crate) const EMERGENCY_STACK: usize = 64 * 1024;
+/// The part that the JDK's locks may use to finish what they have begun.
+pub(crate) const CRITICAL_STACK: usize = 16 * 1024;
 const SMALLEST_STACK: usize = 128 * 1024;
 
 /// A thread, as `r15` and other threads see it. Records are reused but never freed, so a late wake-up is harmless.
