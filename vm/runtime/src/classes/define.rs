@@ -121,7 +121,7 @@ fn checked_name(
     static HIDDEN_CLASSES: AtomicUsize = AtomicUsize::new(0x0000_7f00_0000_0000);
     let name = wanted.unwrap_or(file.name());
     if !hidden && name != file.name() {
-        return throw!(t, "NoClassDefFoundError", "{} (wrong name: {name})", file.name());
+        return throw!(t, "NoClassDefFoundError", "{name} (wrong name: {})", file.name());
     }
     if name.starts_with("java/") && !loader.is_jdk {
         return throw!(t, "SecurityException", "Prohibited package name: {}", package_of(name).replace('/', "."));
