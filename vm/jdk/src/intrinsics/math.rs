@@ -1,4 +1,6 @@
-//! `Math`. The transcendental functions come from one library, so that every engine gives the same bits.
+//! `Math`. The transcendental functions are those that GPU kernels use too, so that every engine gives the same bits.
+
+use cortado_math::Native;
 
 use crate::prelude::*;
 
@@ -8,25 +10,16 @@ pub fn register(natives: &mut Natives) {
     natives
         .class("java/lang/Math")
         .leaf("sqrt", square_root)
-        .leaf("sin", leaf!(|_, x: f64| libm::sin(x)))
-        .leaf("cos", leaf!(|_, x: f64| libm::cos(x)))
-        .leaf("tan", leaf!(|_, x: f64| libm::tan(x)))
-        .leaf("exp", leaf!(|_, x: f64| libm::exp(x)))
-        .leaf("log", leaf!(|_, x: f64| libm::log(x)))
-        .leaf("log10", leaf!(|_, x: f64| libm::log10(x)))
-        .leaf("pow", leaf!(|_, x: f64, y: f64| power(x, y)))
+        .leaf("sin", leaf!(|_, x: f64| cortado_math::sin(Native, x)))
+        .leaf("cos", leaf!(|_, x: f64| cortado_math::cos(Native, x)))
+        .leaf("tan", leaf!(|_, x: f64| cortado_math::tan(Native, x)))
+        .leaf("exp", leaf!(|_, x: f64| cortado_math::exp(Native, x)))
+        .leaf("log", leaf!(|_, x: f64| cortado_math::log(Native, x)))
+        .leaf("log10", leaf!(|_, x: f64| cortado_math::log10(Native, x)))
+        .leaf("pow", leaf!(|_, x: f64, y: f64| cortado_math::pow(Native, x, y)))
         .leaf("floor", leaf!(|_, x: f64| x.floor()))
         .leaf("ceil", leaf!(|_, x: f64| x.ceil()))
         .leaf("rint", leaf!(|_, x: f64| x.round_ties_even()))
         .leaf("fma(DDD)", leaf!(|_, a: f64, b: f64, c: f64| a.mul_add(b, c)))
         .leaf("fma(FFF)", leaf!(|_, a: f32, b: f32, c: f32| a.mul_add(b, c)));
-}
-
-fn power(x: f64, y: f64) -> f64 {
-    match y {
-        2.0 => x * x,
-        // C makes these 1.
-        _ if x.abs() == 1.0 && !y.is_finite() => f64::NAN,
-        _ => libm::pow(x, y),
-    }
 }
