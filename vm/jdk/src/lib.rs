@@ -12,6 +12,7 @@ mod invoke;
 mod jni;
 mod launch;
 mod library;
+mod management;
 mod natives;
 mod properties;
 mod reflect;

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use cortado_home::Jdk;
 use cortado_runtime::{Invoker, Leaf, Library, Native, ThreadStatus};
@@ -9,7 +10,7 @@ use cortado_runtime::{Invoker, Leaf, Library, Native, ThreadStatus};
 use crate::boot_classes::BootClasses;
 use crate::prelude::*;
 use crate::shared_object::SharedObject;
-use crate::{Launch, binding, exports, intrinsics, invoke, jni, natives, reflect, signals, threads};
+use crate::{Launch, binding, exports, intrinsics, invoke, jni, management, natives, reflect, signals, threads};
 
 /// The class file version of release N is N plus this.
 const CLASS_FILE_VERSION_BASE: u16 = 44;
@@ -19,6 +20,7 @@ pub struct OpenJdk {
     pub launch: Launch,
     pub boot_classes: BootClasses,
     pub libjava: SharedObject,
+    pub started: Instant,
     natives: Natives,
 }
 
@@ -30,17 +32,23 @@ pub fn library() -> &'static OpenJdk {
 
 impl OpenJdk {
     pub fn open(jdk: Jdk, launch: Launch) -> Result<&'static Self, String> {
+        let started = Instant::now();
         let libjava = SharedObject::of_jdk(&jdk, "java").map_err(|reason| {
             format!("{reason}\nThe JDK's libraries need an executable that is linked to stand in for libjvm.so.")
         })?;
         let boot_classes = BootClasses::open(&jdk, &launch)?;
         let mut table = Natives::default();
-        for register in
-            [natives::register, intrinsics::register, reflect::register, invoke::register, signals::register]
-        {
+        for register in [
+            natives::register,
+            intrinsics::register,
+            reflect::register,
+            invoke::register,
+            management::register,
+            signals::register,
+        ] {
             register(&mut table);
         }
-        Ok(LIBRARY.get_or_init(|| Self { jdk, launch, boot_classes, libjava, natives: table }))
+        Ok(LIBRARY.get_or_init(|| Self { jdk, launch, boot_classes, libjava, started, natives: table }))
     }
 }
 

@@ -25,15 +25,31 @@ known_fields! {
 
 const NORMAL_PRIORITY: i32 = 5;
 
-/// The threads that have started and not ended.
-struct Roll {
-    /// Each thread, and whether it is a daemon, in order of starting.
-    members: BTreeMap<u64, (Global, bool)>,
-    next_key: u64,
-    non_daemons: usize,
+struct Member {
+    thread: Global,
+    is_daemon: bool,
+    /// The kernel's number for the thread, once it runs.
+    task: Option<libc::pid_t>,
 }
 
-static ROLL: Mutex<Roll> = Mutex::new(Roll { members: BTreeMap::new(), next_key: 0, non_daemons: 0 });
+/// How many threads there are, and have been.
+#[derive(Clone, Copy)]
+pub struct Census {
+    pub started: u64,
+    pub alive: usize,
+    pub non_daemons: usize,
+    pub peak: usize,
+}
+
+/// The threads that have started and not ended.
+struct Roll {
+    /// By order of starting.
+    members: BTreeMap<u64, Member>,
+    census: Census,
+}
+
+static ROLL: Mutex<Roll> =
+    Mutex::new(Roll { members: BTreeMap::new(), census: Census { started: 0, alive: 0, non_daemons: 0, peak: 0 } });
 static ENDED: Condvar = Condvar::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
@@ -67,6 +83,11 @@ pub fn set_status(thread: Obj<'_>, status: ThreadStatus) {
     }
 }
 
+/// The bits that [`set_status`] wrote.
+pub fn status_bits(thread: Obj<'_>) -> i32 {
+    locate(thread, &STATUS, &HELD_STATUS).map_or(0, |(holder, offset)| holder.get(offset))
+}
+
 /// The VM's record of a thread that is alive.
 pub fn record_of(thread: Obj<'_>) -> Option<&'static Thread> {
     // SAFETY: the field is zero or holds a record, and records are never freed.
@@ -84,24 +105,49 @@ pub fn current() -> Option<&'static Thread> {
 
 /// Every live `java.lang.Thread`.
 pub fn all(t: &Mutator) -> Vec<Handle> {
-    ROLL.lock().members.values().filter_map(|(thread, _)| thread.get(t)).map(|thread| t.handle(thread)).collect()
+    ROLL.lock().members.values().filter_map(|member| member.thread.get(t)).map(|thread| t.handle(thread)).collect()
+}
+
+pub fn census() -> Census {
+    ROLL.lock().census
+}
+
+pub fn reset_peak() {
+    let census = &mut ROLL.lock().census;
+    census.peak = census.alive;
+}
+
+/// The kernel's number for the first running thread that `is_wanted`.
+pub fn task_of(t: &Mutator, is_wanted: impl Fn(Obj<'_>) -> bool) -> Option<libc::pid_t> {
+    ROLL.lock().members.values().find(|member| member.thread.get(t).is_some_and(&is_wanted))?.task
 }
 
 fn enrol(thread: Obj<'_>) -> (u64, Global) {
     let is_daemon = locate(thread, &DAEMON, &HELD_DAEMON).is_some_and(|(holder, offset)| holder.get::<u8>(offset) != 0);
-    let (roll, global) = (&mut *ROLL.lock(), Global::new(thread));
-    roll.next_key += 1;
-    roll.members.insert(roll.next_key, (global, is_daemon));
-    roll.non_daemons += usize::from(!is_daemon);
-    (roll.next_key, global)
+    let (Roll { members, census }, thread) = (&mut *ROLL.lock(), Global::new(thread));
+    census.started += 1;
+    census.alive += 1;
+    census.non_daemons += usize::from(!is_daemon);
+    census.peak = census.peak.max(census.alive);
+    members.insert(census.started, Member { thread, is_daemon, task: None });
+    (census.started, thread)
+}
+
+/// Makes an entry of the roll the calling thread's.
+fn claim(key: u64) {
+    ROLL_KEY.set(Some(key));
+    // SAFETY: `gettid` has no preconditions.
+    let task = unsafe { libc::gettid() };
+    ROLL.lock().members.entry(key).and_modify(|member| member.task = Some(task));
 }
 
 fn strike_off(t: &Mutator, key: u64) {
-    let mut roll = ROLL.lock();
-    if let Some((thread, is_daemon)) = roll.members.remove(&key) {
-        thread.release(t);
-        roll.non_daemons -= usize::from(!is_daemon);
-        if roll.non_daemons <= 1 {
+    let Roll { members, census } = &mut *ROLL.lock();
+    if let Some(member) = members.remove(&key) {
+        member.thread.release(t);
+        census.alive -= 1;
+        census.non_daemons -= usize::from(!member.is_daemon);
+        if census.non_daemons <= 1 {
             ENDED.notify_all();
         }
     }
@@ -109,7 +155,7 @@ fn strike_off(t: &Mutator, key: u64) {
 
 /// Waits until no other thread keeps the VM alive.
 pub fn wait_for_others(counts_itself: bool) {
-    ENDED.wait_while(&mut ROLL.lock(), |roll| roll.non_daemons > usize::from(counts_itself));
+    ENDED.wait_while(&mut ROLL.lock(), |roll| roll.census.non_daemons > usize::from(counts_itself));
 }
 
 /// Makes the calling OS thread one of the VM's, as yet without a `java.lang.Thread`.
@@ -157,7 +203,7 @@ fn construct_current(t: &mut Mutator, name: Option<&str>, group: Handle, is_daem
     t.call(constructor, &[thread.into(), group.into(), second.into()])?;
     locate(thread.obj(t), &DAEMON, &HELD_DAEMON).inspect(|(holder, offset)| holder.set(*offset, u8::from(is_daemon)));
     t.set_status(ThreadStatus::Runnable);
-    ROLL_KEY.set(Some(enrol(thread.obj(t)).0));
+    claim(enrol(thread.obj(t)).0);
     Ok(thread)
 }
 
@@ -172,7 +218,7 @@ pub fn start(t: &mut Mutator, thread: Handle) -> Throws<()> {
     let (key, global) = enrol(object);
     let run = move || {
         let mut t = attach_as(record);
-        ROLL_KEY.set(Some(key));
+        claim(key);
         t.set_thread_object(global.get(&t));
         // Detaching reports what was thrown.
         _ = t.call_named("java/lang/Thread", "run", "()V", &[global.handle().into()]);

@@ -8,6 +8,7 @@ known_fields! {
     "java/security/AccessControlContext" {
         DOMAINS = "context",
         IS_PRIVILEGED = "isPrivileged",
+        PRIVILEGED_CONTEXT = "privilegedContext",
         IS_AUTHORIZED = "isAuthorized",
     }
     "java/lang/Thread" { INHERITED_CONTEXT = "inheritedAccessControlContext" }
@@ -36,27 +37,33 @@ pub fn register(natives: &mut Natives) {
 /// only system code.
 fn stack_context(t: &mut Mutator, (): ()) -> Throws<Option<Handle>> {
     let controller = boot_class(t, CONTROLLER)?;
-    let domain_of = |class: ClassRef| class.mirror_obj().object(PROTECTION_DOMAIN.offset());
-    let (mut classes, mut is_privileged) = (Vec::new(), false);
-    find_caller(t, 0, |method| {
-        let class = method.class();
-        if domain_of(class).is_some() && !classes.iter().any(|&known| domain_of(known) == domain_of(class)) {
-            classes.push(class);
-        }
-        is_privileged |= class == controller && method.name == "executePrivileged";
-        is_privileged && class != controller
+    let is_boundary = |method: &Method| method.class() == controller && method.name == "executePrivileged";
+    let mut classes = Vec::new();
+    let boundary = find_caller(t, 0, |method| {
+        classes.push(method.class());
+        is_boundary(method)
     });
-    if classes.is_empty() && is_privileged {
+    // SAFETY: the method passes these parameters to `ensureMaterializedForStackWalk` after the action has run.
+    let [given, caller] = [1, 2].map(|slot| boundary.and_then(|_| unsafe { t.local_object(is_boundary, slot) }));
+    let mut domains = Vec::new();
+    for class in classes.into_iter().chain(caller.map(Class::of_mirror)) {
+        domains
+            .extend(class.mirror_obj().object(PROTECTION_DOMAIN.offset()).filter(|domain| !domains.contains(domain)));
+    }
+    if domains.is_empty() && boundary.is_some() && given.is_none() {
         return Ok(None);
     }
+    let domains: Vec<_> = domains.into_iter().map(|domain| Some(t.handle(domain))).collect();
+    let given = given.map(|given| t.handle(given));
     let class = boot_class(t, "java/security/AccessControlContext")?;
     let context = new_instance(t, class)?;
-    if !classes.is_empty() {
+    if !domains.is_empty() {
         let component = vm().boot_loader.load(t, "java/security/ProtectionDomain")?;
-        let domains = array_of(t, component, classes, |t, class| Ok(domain_of(class).map(|domain| t.handle(domain))))?;
+        let domains = new_array_of(t, component, &domains)?;
         context.set_object(t, DOMAINS.offset(), domains);
     }
-    context.set(t, IS_PRIVILEGED.offset(), u8::from(is_privileged));
+    context.set_object(t, PRIVILEGED_CONTEXT.offset(), given);
+    context.set(t, IS_PRIVILEGED.offset(), u8::from(boundary.is_some()));
     context.set(t, IS_AUTHORIZED.offset(), 1u8);
     Ok(Some(context))
 }

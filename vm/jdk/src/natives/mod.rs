@@ -7,10 +7,10 @@ mod access_control;
 mod array_copy;
 mod loading;
 mod object;
-mod stack_trace;
+pub mod stack_trace;
 mod stack_walker;
 pub mod system;
-mod thread;
+pub mod thread;
 pub mod unsafe_access;
 
 use crate::prelude::*;

@@ -1,6 +1,7 @@
 //! Stack traces, of exceptions and of threads.
 
 use cortado_runtime::execution::JavaFrame;
+use cortado_runtime::threads::StoppedWorld;
 
 use crate::prelude::*;
 use crate::{reflect, threads};
@@ -80,7 +81,7 @@ pub fn describe(t: &mut Mutator, element: Handle, JavaFrame { method, bci }: Jav
     Ok(())
 }
 
-fn to_elements(t: &mut Mutator, frames: Vec<JavaFrame>) -> Throws<Handle> {
+pub fn to_elements(t: &mut Mutator, frames: Vec<JavaFrame>) -> Throws<Handle> {
     let class = boot_class(t, ELEMENT)?;
     array_of(t, class, frames, |t, frame| {
         let element = new_instance(t, class)?;
@@ -88,20 +89,17 @@ fn to_elements(t: &mut Mutator, frames: Vec<JavaFrame>) -> Throws<Handle> {
     })
 }
 
-/// The visible frames of each thread that is alive. Local handles keep their classes loaded.
 fn sample(t: &mut Mutator, threads: &[Option<Handle>]) -> Vec<Option<Vec<JavaFrame>>> {
-    t.stop_the_world(|t, world| {
-        let stack_of = |thread: &Option<Handle>| {
-            let thread = (*thread)?.obj(t);
-            let record = threads::record_of(thread)?;
-            // A thread that has been started may not have attached yet.
-            let mut frames = if record.object(t) == Some(thread) { world.frames_of(record) } else { Vec::new() };
-            frames.retain(|frame| !frame.method.traits.hidden);
-            for class in frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent) {
-                t.handle(class.mirror_obj());
-            }
-            Some(frames)
-        };
-        threads.iter().map(stack_of).collect()
-    })
+    t.stop_the_world(|t, world| threads.iter().map(|&thread| visible_frames(t, world, thread?.obj(t))).collect())
+}
+
+/// The frames that the stack trace of a thread shows, if it is alive. Local handles keep their classes loaded.
+pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Option<Vec<JavaFrame>> {
+    // A thread that has been started, but has not attached yet, has none.
+    let mut frames = world.frames_of(threads::record_of(thread)?);
+    frames.retain(|frame| !frame.method.traits.hidden);
+    for class in frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent) {
+        t.handle(class.mirror_obj());
+    }
+    Some(frames)
 }

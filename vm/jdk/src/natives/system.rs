@@ -8,12 +8,16 @@ use cortado_runtime::gc;
 use crate::prelude::*;
 use crate::{jni, launch, properties};
 
-/// `System.nanoTime`, which native code may compare with the system's monotonic clock.
-pub fn nano_time() -> i64 {
+/// In nanoseconds.
+pub fn read_clock(clock: libc::clockid_t) -> Option<i64> {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is a place for the result.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
+    (unsafe { libc::clock_gettime(clock, &mut now) } == 0).then(|| now.tv_sec * 1_000_000_000 + now.tv_nsec)
+}
+
+/// `System.nanoTime`, which native code may compare with the system's monotonic clock.
+pub fn nano_time() -> i64 {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or(0)
 }
 
 pub fn since_epoch() -> Duration {
@@ -30,6 +34,10 @@ fn nano_time_adjustment(seconds: i64) -> i64 {
     let now = since_epoch();
     let difference = (now.as_secs() as i64).checked_sub(seconds).filter(|seconds| seconds.unsigned_abs() < 1 << 32);
     difference.map_or(-1, |seconds| seconds * 1_000_000_000 + i64::from(now.subsec_nanos()))
+}
+
+pub fn vm_arguments(t: &mut Mutator, (): ()) -> Throws<Handle> {
+    array_of(t, Class::string(), &library().launch.vm_arguments, |_, argument| Ok(argument.as_str()))
 }
 
 /// The memory of a performance counter, which lasts as long as the process. No tool can see it.
@@ -70,9 +78,7 @@ pub fn register(natives: &mut Natives) {
         .class("jdk/internal/misc/VM")
         .inert(&["initialize"])
         .leaf("getNanoTimeAdjustment", leaf!(|_, seconds: i64| nano_time_adjustment(seconds)))
-        .native("getRuntimeArguments", |t, ()| {
-            array_of(t, Class::string(), &library().launch.vm_arguments, |_, argument| Ok(argument.as_str()))
-        });
+        .native("getRuntimeArguments", vm_arguments);
     natives
         .class("jdk/internal/vm/VMSupport")
         .native("getVMTemporaryDirectory", |_, ()| Ok("/tmp"))

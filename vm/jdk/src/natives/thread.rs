@@ -60,7 +60,7 @@ fn unsupported(t: &mut Mutator, (): ()) -> Throws<()> {
     throw!(t, "UnsupportedOperationException", "Cortado cannot stop, suspend or resume a thread")
 }
 
-fn all_threads(t: &mut Mutator, (): ()) -> Throws<Handle> {
+pub fn all_threads(t: &mut Mutator, (): ()) -> Throws<Handle> {
     let (class, all) = (boot_class(t, "java/lang/Thread")?, threads::all(t));
     array_of(t, class, all, |_, thread| Ok(thread))
 }

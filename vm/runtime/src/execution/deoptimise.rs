@@ -82,7 +82,7 @@ fn allocate_objects(t: &mut Mutator, objects: &[VirtualObject]) -> Throws<Vec<Ha
     objects.iter().map(allocate).collect()
 }
 
-fn read(t: &Mutator, frame: &Frame, objects: &[Handle], source: Source) -> u64 {
+pub(super) fn read(t: &Mutator, frame: &Frame, objects: &[Handle], source: Source) -> u64 {
     match source {
         Source::Dead => 0,
         Source::Constant(bits) => bits,

@@ -149,6 +149,18 @@ impl Frame {
         own.into_iter().chain(inlined.into_iter().flatten().map(JavaFrame::from))
     }
 
+    /// The word in a local of the innermost activation of a method that `is_wanted`, unless it was optimised away.
+    fn local(&self, t: &Mutator, is_wanted: impl Fn(&Method) -> bool, slot: usize) -> Option<u64> {
+        match self.kind {
+            FrameKind::Shared(frame, ..) => Some(frame.get(slot)),
+            FrameKind::Optimised { code, site, .. } => {
+                let source = code.states_of(site).find(|&state| is_wanted(JavaFrame::from(state).method))?.slots[slot];
+                Some(super::deoptimise::read(t, self, &[], source))
+            }
+            FrameKind::Native => None,
+        }
+    }
+
     /// Where the frame keeps a value.
     pub fn locate(&self, location: Location) -> *mut u64 {
         let register = |index: u8| {
@@ -190,6 +202,16 @@ impl Mutator {
     pub(crate) fn frames(&self) -> impl Iterator<Item = Frame> {
         let anchors = std::iter::once(self.local().anchor).chain(self.local().outer_anchors.iter().rev().copied());
         anchors.flat_map(|anchor| std::iter::successors(anchor.frame(), |frame| frame.caller().frame()))
+    }
+
+    /// The object in a local of the innermost activation of a method that `is_wanted`.
+    ///
+    /// # Safety
+    /// The local must be a reference that the method goes on to pass to a native method.
+    pub unsafe fn local_object(&self, is_wanted: impl Fn(&Method) -> bool, slot: usize) -> Option<crate::Obj<'_>> {
+        let frame = self.frames().find(|frame| frame.activations().any(|activation| is_wanted(activation.method)))?;
+        // SAFETY: such a local is live, and so a root.
+        unsafe { crate::Obj::from_bits(frame.local(self, is_wanted, slot)?) }
     }
 
     /// Visits the thread's activations, innermost first. Native and hidden ones are included.

@@ -183,3 +183,27 @@ pub fn try_notify(t: &Mutator, object: Obj<'_>, all: bool) -> bool {
 pub fn notify(t: &mut Mutator, object: Handle, all: bool) -> Throws<()> {
     if try_notify(t, object.obj(t), all) { Ok(()) } else { not_owner(t) }
 }
+
+/// The monitors of one thread.
+pub struct Usage {
+    /// Innermost first.
+    pub held: Vec<Handle>,
+    /// What the thread is waiting to lock, or to be notified through.
+    pub awaited: Option<Handle>,
+}
+
+/// What `thread` holds and waits for, in handles of the current thread.
+pub fn usage(t: &Mutator, world: &super::StoppedWorld, thread: &'static Thread) -> Usage {
+    let awaited_in = |queue: &Mutex<VecDeque<Waiter>>| {
+        queue.lock().iter().find(|waiter| std::ptr::eq(waiter.thread, thread)).map(|waiter| waiter.object.obj(t))
+    };
+    let awaited = QUEUES.iter().find_map(awaited_in);
+    let owner = world.mutators().find(|other| std::ptr::eq(other.thread(), thread));
+    let entries = owner.iter().flat_map(|owner| owner.locks().iter().rev()).filter(|&&entry| entry & REENTERED == 0);
+    // SAFETY: an unmarked entry is an object's address, and its thread is stopped.
+    let held = entries.filter_map(|&entry| unsafe { Obj::from_bits(entry as u64) });
+    Usage {
+        held: held.filter(|&object| Some(object) != awaited).map(|object| t.handle(object)).collect(),
+        awaited: awaited.map(|object| t.handle(object)),
+    }
+}
