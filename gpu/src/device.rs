@@ -59,6 +59,12 @@ impl Add<u64> for Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel(pub u32);
 
+impl Kernel {
+    pub(crate) fn unknown(self) -> Error {
+        Error::Rejected(format!("{self:?} was not loaded here"))
+    }
+}
+
 /// The value of a kernel's `.param`, which must have the same size.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Argument {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Once, OnceLock};
 use std::thread;
 
+use crate::sim::{self, Simulator};
 use crate::supervised::{Supervised, Traffic};
 use crate::{Device, Error, Result, self_test};
 
@@ -20,19 +21,12 @@ pub enum Choice {
 }
 
 impl Choice {
-    pub const ALL: [Choice; 4] = [Choice::Auto, Choice::Off, Choice::Cuda, Choice::Sim];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Choice::Auto => "auto",
-            Choice::Off => "off",
-            Choice::Cuda => "cuda",
-            Choice::Sim => "sim",
-        }
-    }
-
     fn open(self) -> Result<Arc<dyn Device>> {
-        Err(Error::Unavailable(format!("--gpu={} has no device", self.name())))
+        match self {
+            Choice::Auto | Choice::Cuda => Err(Error::Unavailable("no CUDA driver".into())),
+            Choice::Off => Err(Error::Unavailable("the GPU is switched off".into())),
+            Choice::Sim => Ok(Arc::new(Simulator::new(sim::Config::default()))),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod device;
 mod handle;
 mod self_test;
+pub mod sim;
 mod supervised;
 
 pub use device::{Address, Argument, Buffer, Device, Error, Facts, Kernel, Launch, PTX_HEADER, Result, WARP_SIZE};
