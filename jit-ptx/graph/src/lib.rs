@@ -7,6 +7,7 @@ mod build;
 pub mod fold;
 mod inliner;
 pub mod ir;
+pub mod kernel;
 pub mod passes;
 mod schedule;
 

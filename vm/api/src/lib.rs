@@ -9,6 +9,7 @@ mod compiler;
 mod controller;
 mod diagnostics;
 mod inliner;
+mod offload;
 pub mod profile;
 mod view;
 
@@ -19,4 +20,5 @@ pub use controller::*;
 pub use cortado_heap::ClassId;
 pub use diagnostics::*;
 pub use inliner::*;
+pub use offload::*;
 pub use view::*;

@@ -218,4 +218,10 @@ pub trait VmView {
     fn is_hot_edge(&self, caller: MethodRef, bci: u32, callee: MethodRef) -> bool;
     /// The size in bytes of the method's current optimised code, if it has any.
     fn optimised_size(&self, method: MethodRef) -> Option<usize>;
+
+    /// Whether the lower tiers hand the loop at this header to a kernel. Optimised code then leaves the loop to them:
+    /// it deoptimises on the way in, without a trap, unless it was compiled for that very loop.
+    fn is_offloaded(&self, _method: MethodRef, _header: u32) -> bool {
+        false
+    }
 }

@@ -39,7 +39,8 @@ spelled_enum! {
         If { condition: Condition },
         /// `(index)`: to the successor numbered `table[index]`; to the first if the unsigned index is past the table.
         Switch { table: Arc<[u32]> },
-        /// `()` or `(value)`. The value is already narrowed and the method's lock released.
+        /// `()` or `(value)`. The value is already narrowed and the method's lock released. A kernel may
+        /// return several.
         Return,
         /// `(exception)`, not null: pops the frame and throws in the caller.
         Unwind,

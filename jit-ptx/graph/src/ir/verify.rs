@@ -63,7 +63,7 @@ impl Graph {
                 (0, 0)
             }
             Op::Constant { .. } | Op::Parameter { .. } | Op::Virtual { .. } => (0, 0),
-            Op::Return => (0, 1),
+            Op::Return => (0, many),
             Op::Switch { .. } | Op::Unwind | Op::Deoptimise { .. } | Op::EntryCheck | Op::Poll | Op::KeepAlive => {
                 (1, 1)
             }
