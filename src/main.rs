@@ -8,6 +8,10 @@ use cortado::{Error, Options};
 
 const HELP: &str = include_str!("help.txt");
 
+/// Loading and compiling make many small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("CORTADO_LOG", "warn")).init();
     match command() {

@@ -37,8 +37,8 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(top: Level, processors: usize) -> Self {
-        let tick = Duration::from_millis(4);
-        Settings { rates: Rates::default(), tick, processors, top, baseline_threshold: 100, patience: 50 }
+        let tick = Duration::from_micros(500);
+        Settings { rates: Rates::default(), tick, processors, top, baseline_threshold: 20, patience: 50 }
     }
 }
 

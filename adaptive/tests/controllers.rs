@@ -36,7 +36,11 @@ fn feed(controller: &mut dyn Controller, event: Event, times: usize) -> Vec<Comp
 
 /// A controller that has no call graph yet, and decides after `3 * processors` samples.
 fn young(processors: usize) -> Analytic {
-    Analytic::new(Settings { rates: JIKES.parse().unwrap(), ..Settings::new(O2, processors) })
+    Analytic::new(Settings {
+        rates: JIKES.parse().unwrap(),
+        tick: Duration::from_millis(4),
+        ..Settings::new(O2, processors)
+    })
 }
 
 fn mature(processors: usize) -> Analytic {

@@ -11,6 +11,8 @@ use crate::{Mutator, threads, vm};
 
 /// After a tick, a thread stops at this many yield points and samples the call at every second one.
 const CALL_WINDOW: u32 = 16;
+/// While no thread runs the timer slows down, to one tick in this many, so that an idle program costs little.
+const MAX_IDLE_TICKS: u32 = 100;
 
 impl Installed {
     pub(super) fn activity(&self, loop_header: Option<u32>) -> Activity {
@@ -29,9 +31,10 @@ impl Jit {
         static STARTED: Once = Once::new();
         let Some(period) = self.policy.tick.filter(|_| self.optimiser.is_some()) else { return };
         let tick = move || {
+            let mut idle_ticks = 0;
             loop {
-                std::thread::sleep(period);
-                threads::request_samples();
+                std::thread::sleep(period * (1 + idle_ticks));
+                idle_ticks = if threads::request_samples() { 0 } else { MAX_IDLE_TICKS.min(idle_ticks + 1) };
                 vm().jit.report(Event::Tick);
             }
         };

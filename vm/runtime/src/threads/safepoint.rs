@@ -56,12 +56,15 @@ pub fn all_threads() -> Vec<&'static Thread> {
     THREADS.lock().clone()
 }
 
-/// Asks each running thread for a sample at its next yield point.
-pub(crate) fn request_samples() {
+/// Asks each running thread for a sample at its next yield point. False if there is none.
+pub(crate) fn request_samples() -> bool {
+    let mut asked = false;
     for thread in THREADS.lock().iter().filter(|thread| thread.running.load(Relaxed)) {
+        asked = true;
         thread.sample_requested.store(true, SeqCst);
         thread.stack_limit().store(usize::MAX, SeqCst);
     }
+    asked
 }
 
 /// Proof that every other thread is stopped.

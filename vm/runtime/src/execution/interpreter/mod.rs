@@ -18,11 +18,11 @@ use crate::{Method, Mutator, Obj, exceptions, vm};
 
 /// Called when the stack check fails. Returns whether a frame that reaches down to `end` fits after all.
 pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bool {
-    if !t.overflows_at(end) {
-        return true;
-    }
     // SAFETY: the frame at `base` has its link.
     t.local().anchor = unsafe { Anchor::caller_of(base) };
+    if !t.exhausts_stack_at(end) {
+        return true;
+    }
     let thrown = exceptions::stack_overflow(&mut t);
     unwind::throw_action(&mut t, thrown);
     false
