@@ -74,6 +74,7 @@ impl Launch {
 
 /// Runs a program and ends the process with its status. The calling thread stays behind to dispatch signals.
 pub fn launch(jdk: Jdk, config: Config, launch: Launch) -> ! {
+    tune_allocator();
     let library = OpenJdk::open(jdk, launch).unwrap_or_else(|reason| fail_to_start(&reason));
     signals::prepare();
     if let Err(error) = Vm::start(config, library).and_then(|_| cortado_runtime::threads::spawn("main", 0, main_thread))
@@ -81,6 +82,16 @@ pub fn launch(jdk: Jdk, config: Config, launch: Launch) -> ! {
         fail_to_start(&error.to_string());
     }
     signals::dispatch_forever()
+}
+
+/// Left alone, glibc grows a thread's arena one page at a time, with a system call for each.
+fn tune_allocator() {
+    const STEP: i32 = 8 << 20;
+    // SAFETY: `mallopt` has no preconditions.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, STEP);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, STEP / 2);
+    }
 }
 
 fn fail_to_start(reason: &str) -> ! {
