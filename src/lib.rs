@@ -34,6 +34,8 @@ pub enum Error {
     NoProgram,
     #[error(transparent)]
     NoJdk(#[from] cortado_home::Error),
+    #[error("--gpu=cuda: {0}")]
+    NoGpu(cortado_gpu::Error),
     #[error("{0}")]
     Size(&'static str),
     #[error("--disable-pass={0} is not valid: expected one of {1}")]
@@ -48,7 +50,8 @@ pub enum Error {
 pub fn run(options: Options) -> Result<Infallible, Error> {
     let program = options.program.clone().ok_or(Error::NoProgram)?;
     let jdk = Search::new(options.jdk.clone()).find()?;
-    let config = options.config()?;
+    let gpu = options.gpu();
+    let config = options.config(&gpu)?;
     let launch = Launch {
         on_exit: stats::writer(options.stats)?,
         properties: options.properties,

@@ -26,7 +26,9 @@ fn command() -> Result<(), Error> {
     let options = Options::from_environment()?;
     match options.query {
         Some(Query::Help(stream)) => print(stream, HELP),
-        Some(Query::Plugins) => print(Stream::Output, &cortado::plugins::describe()),
+        Some(Query::Plugins) => {
+            print(Stream::Output, &format!("{}\n{}", cortado::plugins::describe(), options.describe_device()))
+        }
         None => {
             options.cancellations().iter().for_each(|sentence| eprintln!("cortado: {sentence}"));
             match cortado::run(options)? {}

@@ -7,6 +7,7 @@ use std::{fs, thread};
 use cortado_adaptive::{Analytic, Eager, Settings};
 use cortado_api::{Collector, Compiler, Controller, Inliner, Level};
 use cortado_gc::{Generational, NoCollector};
+use cortado_gpu::{Choice, Gpu};
 use cortado_graph::{NoInliner, Optimiser, ProfileInliner};
 use cortado_runtime::Config;
 use cortado_x64::{BaselineCompiler, GraphCompiler};
@@ -76,6 +77,13 @@ plugins! {
         Profile "profile" "inlines the calls that the profile shows to be worth it",
         None "none" "leaves calls as they are",
     }
+    /// The device that runs kernels.
+    Device "--gpu" {
+        Auto "auto" "an NVIDIA GPU if there is one",
+        Off "off" "no device",
+        Cuda "cuda" "an NVIDIA GPU, and an error if there is none",
+        Sim "sim" "the PTX simulator, for tests: it is exact, and slower than the CPU",
+    }
 }
 
 fn lines<P: Plugin>() -> String {
@@ -88,8 +96,29 @@ fn lines<P: Plugin>() -> String {
 }
 
 impl Options {
+    /// The handle that all users of the device share. The driver is not looked for until one of them asks.
+    pub fn gpu(&self) -> Gpu {
+        Gpu::new(match self.gpu.unwrap_or_default() {
+            Device::Auto => Choice::Auto,
+            Device::Off => Choice::Off,
+            Device::Cuda => Choice::Cuda,
+            Device::Sim => Choice::Sim,
+        })
+    }
+
+    /// The last line of `--plugins`. This opens the device.
+    pub fn describe_device(&self) -> String {
+        match self.gpu().wait() {
+            Ok(device) => format!("Device: {}\n", device.facts()),
+            Err(reason) => format!("Device: none ({reason})\n"),
+        }
+    }
+
     /// Makes the chosen plugins. This reserves the heap, which a process can do only once.
-    pub fn config(&self) -> Result<Config, Error> {
+    pub fn config(&self, gpu: &Gpu) -> Result<Config, Error> {
+        if gpu.choice() == Choice::Cuda {
+            gpu.wait().map_err(Error::NoGpu)?;
+        }
         let jit = self.jit.unwrap_or_default();
         let highest_level = match jit {
             Jit::Graph => self.opt_level.unwrap_or(Level::O2),

@@ -1,5 +1,6 @@
 //! What a device is asked to do, and how it fails.
 
+use std::fmt;
 use std::ops::Add;
 use std::sync::Arc;
 
@@ -41,6 +42,12 @@ pub struct Facts {
     pub cooperative: bool,
     /// The simulator gives right answers, but its speed says nothing about a GPU.
     pub simulated: bool,
+}
+
+impl fmt::Display for Facts {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}, {} multiprocessors, {} MiB", self.name, self.multiprocessors, self.memory >> 20)
+    }
 }
 
 /// A place in the global memory of a device.

@@ -12,7 +12,9 @@ fn native_code_sees_what_it_sees_on_java() {
         let library = built.path().join("libnatives.so");
         let mut cc = support::command("cc", &jdk);
         cc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"));
-        support::succeed(cc.args(["-shared", "-fPIC", "-pthread", "natives.c", "-o"]).arg(&library).current_dir(FOLDER));
+        support::succeed(
+            cc.args(["-shared", "-fPIC", "-pthread", "natives.c", "-o"]).arg(&library).current_dir(FOLDER),
+        );
         let mut javac = support::command(jdk.tool("javac"), &jdk);
         support::succeed(javac.args(["Natives.java", "-d"]).arg(built.path()).current_dir(FOLDER));
 
@@ -23,7 +25,12 @@ fn native_code_sees_what_it_sees_on_java() {
         };
         let expected = run(support::command(jdk.tool("java"), &jdk), &[]);
         for options in [&["--jit=off"][..], &["--adaptive=eager", "--gc-stress=5000", "--gc-verify"]] {
-            assert_eq!(run(support::command(support::CORTADO, &jdk), options), expected, "{options:?} on {}", jdk.release);
+            assert_eq!(
+                run(support::command(support::CORTADO, &jdk), options),
+                expected,
+                "{options:?} on {}",
+                jdk.release
+            );
         }
     }
 }
