@@ -1,6 +1,8 @@
 //! The life of the process, as the `java` launcher leads it.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -74,7 +76,12 @@ impl Launch {
 
 /// Runs a program and ends the process with its status. The calling thread stays behind to dispatch signals.
 pub fn launch(jdk: Jdk, config: Config, launch: Launch) -> ! {
-    tune_allocator();
+    if let Program::Jar(path) = &launch.program
+        && let Err(problem) = check_jar(path)
+    {
+        eprintln!("Error: {problem} jarfile {path}");
+        std::process::exit(1);
+    }
     let library = OpenJdk::open(jdk, launch).unwrap_or_else(|reason| fail_to_start(&reason));
     signals::prepare();
     if let Err(error) = Vm::start(config, library).and_then(|_| cortado_runtime::threads::spawn("main", 0, main_thread))
@@ -84,14 +91,15 @@ pub fn launch(jdk: Jdk, config: Config, launch: Launch) -> ! {
     signals::dispatch_forever()
 }
 
-/// Left alone, glibc grows a thread's arena one page at a time, with a system call for each.
-fn tune_allocator() {
-    const STEP: i32 = 8 << 20;
-    // SAFETY: `mallopt` has no preconditions.
-    unsafe {
-        libc::mallopt(libc::M_TOP_PAD, STEP);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, STEP / 2);
-    }
+/// The `java` launcher opens the jar itself, and has its own words for a file that is missing or is no archive.
+fn check_jar(path: &str) -> Result<(), &'static str> {
+    const END_RECORD: &[u8] = b"PK\x05\x06";
+    /// That record with the longest comment.
+    const LONGEST_TAIL: u64 = 22 + 0xffff;
+    let (mut file, mut tail) = (File::open(path).map_err(|_| "Unable to access")?, Vec::new());
+    let start = file.metadata().map_or(0, |facts| facts.len().saturating_sub(LONGEST_TAIL));
+    _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail));
+    memchr::memmem::rfind(&tail, END_RECORD).map(drop).ok_or("Invalid or corrupt")
 }
 
 fn fail_to_start(reason: &str) -> ! {

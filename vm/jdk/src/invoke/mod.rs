@@ -31,9 +31,12 @@ pub fn register(natives: &mut Natives) {
         .leaf("setCallSiteTargetNormal", set_target)
         .leaf("setCallSiteTargetVolatile", set_target);
     // Only reflection and JNI can reach these as methods.
-    natives.class("java/lang/invoke/MethodHandle").native("invoke", refuse).native("invokeExact", refuse);
+    natives
+        .class("java/lang/invoke/MethodHandle")
+        .native("invoke", |t, ()| refuse(t, "invoke"))
+        .native("invokeExact", |t, ()| refuse(t, "invokeExact"));
 }
 
-fn refuse(t: &mut Mutator, (): ()) -> Throws<()> {
-    throw!(t, "UnsupportedOperationException", "cannot reflectively invoke MethodHandle")
+fn refuse(t: &mut Mutator, name: &str) -> Throws<()> {
+    throw!(t, "UnsupportedOperationException", "MethodHandle.{name} cannot be invoked reflectively")
 }

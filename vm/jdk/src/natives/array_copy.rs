@@ -33,7 +33,7 @@ struct Transfer<'t> {
 }
 
 impl<'t> Transfer<'t> {
-    #[inline]
+    #[inline(always)]
     fn check(from: (Obj<'t>, i32), to: (Obj<'t>, i32), length: i32) -> Result<Self, Fault> {
         let types = from.0.class().component.zip(to.0.class().component);
         let (source_type, target_type) = types.filter(|(a, b)| a.kind == b.kind).ok_or(Fault::Types)?;

@@ -40,21 +40,18 @@ pub fn register(natives: &mut Natives) {
 
 // libjava sends the sixteen typed accessors to these two. A `jvalue` travels in an integer register.
 export!(JVM_GetPrimitiveArrayElement, |t, (array, index, wanted): (Handle, i32, u8)| {
-    let (Class { kind, .. }, offset) = locate(t, array, index)?;
-    if *kind == Kind::Reference {
-        return throw!(t, "IllegalArgumentException", "Argument is not an array of primitive type");
-    }
+    let (kind, offset) = locate_primitive(t, array, index)?;
     let value =
-        Kind::from_array_type(wanted).and_then(|wanted| boxes::widen(array.load(t, offset, *kind), *kind, wanted));
+        Kind::from_array_type(wanted).and_then(|wanted| boxes::widen(array.load(t, offset, kind), kind, wanted));
     value.map_or_else(|| mismatch(t), Ok)
 });
 
 export!(JVM_SetPrimitiveArrayElement, |t, (array, index, bits, given): (Handle, i32, i64, u8)| {
-    let (Class { kind, .. }, offset) = locate(t, array, index)?;
+    let (kind, offset) = locate_primitive(t, array, index)?;
     // SAFETY: the kind is a primitive one.
-    let widen = |given| boxes::widen(unsafe { jni::from_word(t, given, bits as u64) }, given, *kind);
+    let widen = |given| boxes::widen(unsafe { jni::from_word(t, given, bits as u64) }, given, kind);
     let Some(value) = Kind::from_array_type(given).and_then(widen) else { return mismatch(t) };
-    array.store(t, offset, *kind, value);
+    array.store(t, offset, kind, value);
     Ok(())
 });
 
@@ -75,13 +72,16 @@ fn locate(t: &mut Mutator, array: Handle, index: i32) -> Throws<(ClassRef, usize
     }
 }
 
-fn create(t: &mut Mutator, component: ClassRef, lengths: &[i32]) -> Throws<Handle> {
-    if lengths.is_empty() || lengths.len() > descriptor::MAX_DIMENSIONS {
-        return throw!(t, "IllegalArgumentException", "Wrong number of dimensions");
+fn locate_primitive(t: &mut Mutator, array: Handle, index: i32) -> Throws<(Kind, usize)> {
+    if !component_of(t, array)?.is_primitive() {
+        return throw!(t, "IllegalArgumentException", "Argument is not an array of primitive type");
     }
-    if component.kind == Kind::Void
-        || lengths.len() + descriptor::dimensions(&component.name) > descriptor::MAX_DIMENSIONS
-    {
+    locate(t, array, index).map(|(component, offset)| (component.kind, offset))
+}
+
+fn create(t: &mut Mutator, component: ClassRef, lengths: &[i32]) -> Throws<Handle> {
+    let dimensions = lengths.len() + descriptor::dimensions(&component.name);
+    if lengths.is_empty() || dimensions > descriptor::MAX_DIMENSIONS || component.kind == Kind::Void {
         return throw!(t, "IllegalArgumentException");
     }
     let class = lengths.iter().try_fold(component, |class, _| class.array_class(t))?;

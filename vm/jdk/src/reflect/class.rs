@@ -16,9 +16,8 @@ known_fields! {
 }
 
 pub fn complete_mirror(t: &Mutator, class: ClassRef, protection_domain: Option<Handle>) {
-    let (mirror, domain) = (class.mirror_obj(), PROTECTION_DOMAIN.offset());
-    let inherited = || class.component?.mirror_obj().object(domain);
-    mirror.set_object(domain, protection_domain.map(|domain| domain.obj(t)).or_else(inherited));
+    let mirror = class.mirror_obj();
+    mirror.set_object(PROTECTION_DOMAIN.offset(), protection_domain.map(|domain| domain.obj(t)));
     mirror.set(MODIFIERS.offset(), modifiers(class).bits());
     IS_PRIMITIVE.try_offset().inspect(|&offset| mirror.set(offset, u8::from(class.is_primitive())));
 }
