@@ -1,8 +1,10 @@
 //! What the compiler needs from the VM to run a loop's iterations, or a stream's elements, side by side.
 
+use std::sync::atomic::AtomicBool;
+
 use cortado_classfile::Kind;
 
-use crate::{ClassId, MethodRef, ObjectConstant};
+use crate::{Assumption, ClassId, MethodInfo, MethodRef, ObjectConstant, VmView};
 
 /// A field of an object, with its value as a word.
 #[derive(Clone, Copy, Debug)]
@@ -50,4 +52,85 @@ pub struct Refusal {
     pub reason: String,
     /// The answer may change with other values, or once the code has run further.
     pub is_temporary: bool,
+}
+
+/// An object that a [`Host`] follows until the call of the plugin ends.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Kept(pub usize);
+
+/// What a kernel was built on: its classes, constants and assumptions.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Lease(pub u64);
+
+/// The running thread that has reached a loop or a stream. No object moves but in [`Self::blocking`].
+pub trait Host: LiveHeap {
+    /// One view serves the whole call of the plugin. It knows of no offloaded loop.
+    fn view(&self) -> &dyn VmView;
+    /// `File.java:line` of the loop, or of the program's call of the stream.
+    fn place(&self) -> String;
+    /// The frame's locals, or the arguments of the stream's terminal operation, as they are now.
+    fn values(&self) -> Vec<u64>;
+    /// Replaces the frame's locals with what [`Self::values`] has just given, with primitives changed.
+    fn set_locals(&mut self, locals: &[u64]);
+
+    /// The size of an object in bytes, its header included.
+    fn size_of(&self, object: u64) -> usize;
+    fn keep(&mut self, object: u64) -> Kept;
+    /// Where a kept object is now.
+    fn address(&self, kept: Kept) -> u64;
+    /// Runs `body`, which must not touch the heap, and lets the collector run meanwhile.
+    fn blocking(&mut self, body: &mut dyn FnMut());
+    /// Set while another thread waits for this one to call [`Self::blocking`].
+    fn stop_request(&self) -> &'static AtomicBool;
+    /// How many other threads are running Java code.
+    fn busy_threads(&self) -> usize;
+
+    /// Keeps up the constants of a kernel that was built with [`Self::view`], for as long as its lease lasts.
+    fn lease(&mut self, assumptions: &[Assumption], constants: &[ObjectConstant]) -> Lease;
+    /// Whether the kernel is still right. If so, it stays right until the call of the plugin ends.
+    fn renew(&mut self, lease: Lease) -> bool;
+    fn end_lease(&mut self, lease: Lease);
+    /// Notes that results came from the device, or else from all cores.
+    fn record_run(&mut self, on_device: bool);
+}
+
+/// What a [`LoopSite`] wants from now on.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Interest {
+    /// After how many more visits of the loop's header it is to be called again; `None` for never.
+    pub after: Option<u32>,
+    /// Optimised code must leave the loop to baseline code, which makes the calls.
+    pub is_offloaded: bool,
+}
+
+/// One loop, and what has been learnt of it.
+pub trait LoopSite: Send {
+    /// A frame is at the loop's header. The site may run all the remaining iterations and update the locals to match.
+    fn reached(&mut self, host: &mut dyn Host, method: MethodRef, header: u32) -> Interest;
+}
+
+/// What the terminal operation of a stream returns.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub enum Answer {
+    Void,
+    Value(u64),
+    /// An `OptionalInt`, `OptionalLong` or `OptionalDouble`.
+    Optional(Kind, Option<u64>),
+    /// A new array, with the bytes of its elements.
+    Array(Kind, Vec<u8>),
+}
+
+/// Runs loops and parallel streams on a GPU or on all cores. What it leaves undone, the program's own code does.
+///
+/// # Safety
+/// Whatever it runs must have exactly the effect that the program's own code would have had.
+pub unsafe trait Offloader: Send + Sync {
+    /// Every loop is to be offered from its first execution, not just those that samples show to be hot.
+    fn is_eager(&self) -> bool;
+    /// The loops of a method outside the JDK that may be worth offering, by their headers.
+    fn loops(&self, method: &MethodInfo) -> Vec<(u32, Box<dyn LoopSite>)>;
+    /// Whether the calls of this method of `java.util.stream` are to be offered.
+    fn watches(&self, method: &MethodInfo) -> bool;
+    /// Runs the stream on which a watched method has been called, or else leaves it untouched.
+    fn run_stream(&self, host: &mut dyn Host, terminal: MethodRef) -> Option<Answer>;
 }
