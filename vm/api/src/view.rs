@@ -209,6 +209,11 @@ pub trait VmView {
     /// What a [`Linker`] calls, given its method handle or its `MemberName`.
     fn linker_target(&self, linker: Linker, object: ObjectConstant) -> Option<CallInfo>;
 
+    /// Whether `Reflection.getCallerClass` would name this method's class; `None` if only running it can tell.
+    fn counts_as_caller(&self, _method: MethodRef) -> Option<bool> {
+        None
+    }
+
     /// The profile of a method, if it has ever had baseline code. A baseline compilation always finds one.
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>>;
     /// Whether a speculation at this instruction has failed. Also true for each exception that the interpreter

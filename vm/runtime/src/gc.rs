@@ -1,7 +1,7 @@
 //! The VM's side of a collection: when to ask for one, what its roots are, and what follows from it.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use cortado_api::{Cause, Mutators, Placement, Root};
@@ -21,11 +21,15 @@ known_fields! {
 const FIRST_BUFFER: usize = 2 * 1024;
 /// As in HotSpot, a soft reference may lie unused for this long for each free megabyte.
 const SOFT_MILLISECONDS_PER_MB: i64 = 1000;
+/// After a collection, the unloadable classes may double and grow by this many more.
+const CLASS_ALLOWANCE: usize = 4000;
 
 /// The references that the library has yet to take, chained through `discovered`.
 static PENDING: RootCell = RootCell::new();
 static PENDING_SIGNAL: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+/// How many unloadable classes there may be before the next collection of the whole heap.
+static CLASS_LIMIT: AtomicUsize = AtomicUsize::new(CLASS_ALLOWANCE);
 /// The allocations since stress began, plus one. Zero before.
 static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
 
@@ -41,6 +45,14 @@ pub fn start_stress(t: &mut Mutator) {
 /// Implements `System.gc`.
 pub fn collect(t: &mut Mutator) {
     t.stop_the_world(|t, world| run(t, world, Cause::Explicit));
+}
+
+/// Called before a class that can be unloaded is defined. Its record is outside the heap and many times the size of
+/// its mirror, so such classes could fill the machine's memory before they fill the heap.
+pub(crate) fn make_room_for_class(t: &mut Mutator) {
+    if vm().classes.unloadable_count() >= CLASS_LIMIT.load(Relaxed) {
+        collect(t);
+    }
 }
 
 /// Finds room for an object that the thread's buffer cannot hold.
@@ -110,9 +122,14 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
     let collection = vm.collector.collect(cause, &mut StoppedVm { t, world, soft_clock });
     world.mutators().for_each(|mutator| mutator.restore_lock_marks());
     clock.inspect(|statics| statics.set(CLOCK.offset(), epoch.elapsed().as_millis() as i64));
+    if !collection.whole_heap && cause == Cause::Explicit {
+        // This collector never unloads anything.
+        CLASS_LIMIT.store(usize::MAX, Relaxed);
+    }
     if collection.whole_heap {
         strings::sweep_interned();
         vm.jit.after_full_collection(world, &vm.classes.unload());
+        CLASS_LIMIT.store(2 * vm.classes.unloadable_count() + CLASS_ALLOWANCE, Relaxed);
     }
     COLLECTIONS.fetch_add(1, Relaxed);
     if collection.whole_heap { &vm.stats.full_collections } else { &vm.stats.young_collections }.add(1);

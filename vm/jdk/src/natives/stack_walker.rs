@@ -75,16 +75,6 @@ pub fn register(natives: &mut Natives) {
     });
 }
 
-/// Whether the method only passes a call on, for reflection or a method handle.
-fn is_plumbing(method: &Method) -> bool {
-    let class = method.class();
-    let is_accessor =
-        |class: ClassRef| class.loader.is_boot() && &*class.name == "jdk/internal/reflect/MethodAccessorImpl";
-    method.traits.lambda_form
-        || (method.name == "invoke" && &*class.name == "java/lang/reflect/Method")
-        || class.ancestry().any(is_accessor)
-}
-
 /// The innermost method, after `skipped` frames and leaving out plumbing, that `accepts`.
 pub fn find_caller(
     t: &mut Mutator,
@@ -95,7 +85,7 @@ pub fn find_caller(
     t.walk_frames(|JavaFrame { method, .. }| {
         match skipped.checked_sub(1) {
             Some(fewer) => skipped = fewer,
-            None if !is_plumbing(method) && accepts(method) => found = Some(method),
+            None if !method.is_plumbing() && accepts(method) => found = Some(method),
             None => {}
         }
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

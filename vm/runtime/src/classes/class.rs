@@ -129,6 +129,12 @@ impl Class {
         self.layout.instance_end.next_multiple_of(ALIGNMENT)
     }
 
+    /// For an array class, the binary logarithm of an element's size.
+    #[inline]
+    pub(crate) fn element_shift(&self) -> u8 {
+        if let ShapeKind::PrimitiveArray { element_shift } = self.layout.shape { element_shift } else { 2 }
+    }
+
     /// The size of an instance, if allocating it takes nothing but memory.
     #[inline]
     pub(crate) fn plain_size(&self) -> Option<usize> {

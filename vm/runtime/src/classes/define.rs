@@ -13,7 +13,7 @@ use crate::classes::layout::Layout;
 use crate::classes::member::Owner;
 use crate::classes::pool::PoolCache;
 use crate::classes::{MethodTraits, access, hierarchy, mirror};
-use crate::{Class, ClassRef, Field, Handle, Loader, Method, Module, Mutator, Throws, exceptions, throw, vm};
+use crate::{Class, ClassRef, Field, Handle, Loader, Method, Module, Mutator, Throws, exceptions, gc, throw, vm};
 
 const MAX_DIMENSIONS: usize = 255;
 
@@ -83,6 +83,9 @@ pub fn define_class(t: &mut Mutator, definition: Definition<'_>) -> Throws<Class
         is_permanent: loader.is_permanent && hidden.is_none_or(|hidden| hidden.strong),
         file: Some(Box::new(file)),
     };
+    if !parts.is_permanent {
+        gc::make_room_for_class(t);
+    }
     let class = create(t, parts, protection_domain)?;
     access::check_supertypes(t, class)?;
     hierarchy::add(t, class);

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
 use cortado_api::abi::frame;
 use cortado_api::{Linker, MethodRef};
 use cortado_classfile::{self as classfile, Access, ClassFile, Code, Kind, descriptor};
-use parking_lot::Mutex;
+
 use smallvec::SmallVec;
 
 use crate::classes::pool::CallSite;
 use crate::execution::{ReferenceMaps, entry};
 use crate::jit::Tiers;
-use crate::{Class, ClassRef, Leaf, Native};
+use crate::{Class, ClassRef, Leaf, Native, VmNative};
 
 /// A class that may still be under construction.
 #[derive(Clone, Copy)]
@@ -149,6 +149,9 @@ impl MethodTraits {
 /// `dispatch_index` of a method that is never selected through a table.
 pub(super) const NO_INDEX: u32 = u32::MAX;
 
+/// Marks the address of a native that the VM supplies. No user address has this bit.
+const VM_NATIVE: usize = 1 << 63;
+
 #[repr(C)]
 pub struct Method {
     /// Where calls go. It comes first, as the calling convention says.
@@ -174,7 +177,8 @@ pub struct Method {
     /// Interpreted entries and loop turns.
     pub(crate) heat: AtomicU32,
     pub(crate) leaf: OnceLock<Leaf>,
-    native: Mutex<Option<Native>>,
+    /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
+    native: AtomicUsize,
     /// The `invokedynamic` instructions, by ascending bci.
     pub(crate) call_sites: Box<[CallSite]>,
     pub(crate) tiers: OnceLock<Box<Tiers>>,
@@ -182,11 +186,6 @@ pub struct Method {
     /// The code with its subroutines inlined, if it had any.
     rewritten: OnceLock<Box<Code>>,
 }
-
-// SAFETY: the only raw pointer is a native function's address.
-unsafe impl Sync for Method {}
-// SAFETY: as above.
-unsafe impl Send for Method {}
 
 impl Method {
     pub(super) fn new(
@@ -218,7 +217,7 @@ impl Method {
             dispatch_index: NO_INDEX,
             heat: AtomicU32::new(0),
             leaf: OnceLock::new(),
-            native: Mutex::new(None),
+            native: AtomicUsize::new(0),
             call_sites: Box::default(),
             tiers: OnceLock::new(),
             reference_maps: OnceLock::new(),
@@ -304,6 +303,14 @@ impl Method {
         !self.access.intersects(Access::STATIC | Access::PRIVATE) && !self.name.starts_with('<')
     }
 
+    /// Whether it only passes a call on, for reflection or a method handle, and so counts as no caller.
+    pub fn is_plumbing(&self) -> bool {
+        let is_jdk = |class: ClassRef, name| class.loader.is_boot() && &*class.name == name;
+        self.traits.lambda_form
+            || (self.name == "invoke" && is_jdk(self.class(), "java/lang/reflect/Method"))
+            || self.class().ancestry().any(|class| is_jdk(class, "jdk/internal/reflect/MethodAccessorImpl"))
+    }
+
     pub fn has_signature_of(&self, other: &Method) -> bool {
         self.name == other.name && self.descriptor == other.descriptor
     }
@@ -314,11 +321,21 @@ impl Method {
 
     /// Binds a native method, or with `None` has it looked up again.
     pub fn set_native(&self, native: Option<Native>) {
-        *self.native.lock() = native;
+        let word = native.map_or(0, |native| match native {
+            Native::Vm(function) => function as usize | VM_NATIVE,
+            Native::Jni(function) => function as usize,
+        });
+        self.native.store(word, Ordering::Release);
     }
 
+    #[inline]
     pub fn native(&self) -> Option<Native> {
-        *self.native.lock()
+        match self.native.load(Ordering::Acquire) {
+            0 => None,
+            word @ ..VM_NATIVE => Some(Native::Jni(word as *const _)),
+            // SAFETY: `set_native` marked the address of such a function.
+            word => Some(Native::Vm(unsafe { std::mem::transmute::<usize, VmNative>(word & !VM_NATIVE) })),
+        }
     }
 
     /// Sends calls to `address`, after the leaf if there is one.

@@ -40,6 +40,7 @@ struct Lists {
     dead_loaders: Vec<&'static Loader>,
 }
 
+#[inline]
 fn table_entry(id: ClassId) -> *mut *const Dispatch {
     (TABLE.load(Ordering::Relaxed) as *mut *const Dispatch).wrapping_add(id.0 as usize)
 }
@@ -71,6 +72,10 @@ impl Registry {
 
     pub(super) fn add_loader(&self, loader: &'static Loader) {
         self.lists.lock().loaders.push(loader);
+    }
+
+    pub(crate) fn unloadable_count(&self) -> usize {
+        self.lists.lock().unloadable.len()
     }
 
     /// Every class that has not been unloaded.
@@ -155,10 +160,12 @@ impl Class {
     }
 
     /// A primitive type or `void`.
+    #[inline]
     pub fn primitive(kind: Kind) -> ClassRef {
         vm().classes.primitives[kind as usize].get().expect("primitive types are made at start-up")
     }
 
+    #[inline]
     pub fn primitive_array(element: Kind) -> ClassRef {
         Self::primitive(element).existing_array_class().expect("primitive arrays are made at start-up")
     }

@@ -1,5 +1,8 @@
 //! Calling native methods and leaves.
 
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
 use cortado_api::abi::MAX_ARGUMENTS;
 use cortado_classfile::Kind;
 use smallvec::SmallVec;
@@ -62,60 +65,73 @@ pub(super) extern "C" fn call_native(mut t: Mutator, base: usize, method: &'stat
     t.local().anchor = Anchor::in_native(base);
     let outer_floor = t.local().handle_floor;
     let outcome = t.scoped(|t| {
-        let kinds = method.signature.arguments.iter().enumerate();
-        // SAFETY: the caller has just passed these arguments.
-        let read = |(index, &kind)| unsafe { Value::from_bits(t, kind, RawArguments::of(t).bits(index)) };
-        let arguments: SmallVec<[_; 8]> = kinds.map(read).collect();
-        run(t, method, &arguments).map(|result| result.to_bits(t))
+        // As JNI passes them: a reference is a handle.
+        let mut words = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
+        let kinds = method.signature.arguments.as_slice();
+        for ((word, &kind), &bits) in words.iter_mut().zip(kinds).zip(&t.state().arguments) {
+            // SAFETY: the caller has just passed this argument.
+            let handle = || unsafe { Obj::from_bits(bits) }.map(|object| t.handle(object));
+            word.write(if kind == Kind::Reference { Handle::into_raw(handle()) as u64 } else { bits });
+        }
+        // SAFETY: a word was written for each argument.
+        let result = run(t, method, unsafe { words[..kinds.len()].assume_init_ref() })?;
+        Ok(result.to_bits(t))
     });
     t.local().handle_floor = outer_floor;
     outcome.map(Action::return_with).unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
 }
 
-fn run(t: &mut Mutator, method: &'static Method, arguments: &[Value]) -> Throws<Value> {
+/// The value of a word that JNI passes or returns as `kind`.
+#[inline(always)]
+fn from_jni(t: &Mutator, kind: Kind, word: u64) -> Value {
+    // SAFETY: in JNI a reference is a handle, and every other kind is a primitive.
+    unsafe {
+        if kind == Kind::Reference { Handle::from_raw(word as *mut ()).into() } else { Value::from_bits(t, kind, word) }
+    }
+}
+
+#[inline(always)]
+fn run(t: &mut Mutator, method: &'static Method, words: &[u64]) -> Throws<Value> {
     t.check_stack()?;
     let native = match method.native() {
         Some(native) => native,
         None => vm().library.bind_native(t, method).inspect(|&native| method.set_native(Some(native)))?,
     };
-    // Native code may delete the handles that it is given.
-    let subject = || {
-        t.handle(if method.is_static() {
-            method.class().mirror_obj()
-        } else {
-            arguments[0].object().expect("checked").obj(t)
-        })
+    // A handle of its own, as native code may delete those that it is given.
+    let subject = || match method.is_static() {
+        true => method.class().mirror(),
+        false => t.handle(from_jni(t, Kind::Reference, words[0]).object().expect("the caller checked").obj(t)),
     };
     let lock = method.is_synchronized().then(subject);
     lock.inspect(|&lock| monitor::enter(t, lock));
     let result = match native {
-        Native::Vm(function) => function(t, arguments),
-        Native::Jni(function) => call_jni(t, function, method, arguments),
+        Native::Vm(function) => {
+            let mut arguments = SmallVec::<[_; 8]>::new();
+            for (&kind, &word) in method.signature.arguments.iter().zip(words) {
+                arguments.push(from_jni(t, kind, word));
+            }
+            function(t, &arguments)
+        }
+        Native::Jni(function) => call_jni(t, function, method, words),
     };
     lock.inspect(|lock| _ = monitor::try_exit(t, lock.obj(t)));
     result
 }
 
-fn call_jni(t: &mut Mutator, function: *const std::ffi::c_void, method: &Method, arguments: &[Value]) -> Throws<Value> {
-    let mut c_arguments = CArguments::default();
-    c_arguments.push(t.thread().jni_env() as u64, false);
-    let class = method.is_static().then(|| Value::from(t.handle(method.class().mirror_obj())));
-    for &argument in class.iter().chain(arguments) {
-        match argument {
-            Value::Object(handle) => c_arguments.push(Handle::into_raw(handle) as u64, false),
-            _ => c_arguments.push(argument.to_bits(t), matches!(argument, Value::Float(_) | Value::Double(_))),
-        }
+#[inline(always)]
+fn call_jni(t: &mut Mutator, function: *const c_void, method: &Method, words: &[u64]) -> Throws<Value> {
+    let is_float = |kind| matches!(kind, Kind::Float | Kind::Double);
+    let mut arguments = CArguments::default();
+    arguments.push(t.thread().jni_env() as u64, false);
+    if method.is_static() {
+        arguments.push(Handle::into_raw(Some(t.handle(method.class().mirror_obj()))) as u64, false);
+    }
+    for (&kind, &word) in method.signature.arguments.iter().zip(words) {
+        arguments.push(word, is_float(kind));
     }
     t.local().handle_floor = t.handle_mark();
     // SAFETY: JNI gives the function this signature.
-    let result = t.blocking(|| unsafe { c_arguments.call(function) });
+    let (result, kind) = (t.blocking(|| unsafe { arguments.call(function) }), method.signature.result);
     t.check_pending()?;
-    // SAFETY: a JNI function returns a handle for a reference, and otherwise a primitive.
-    Ok(unsafe {
-        match method.signature.result {
-            Kind::Reference => Handle::from_raw(result.integer as *mut ()).into(),
-            kind @ (Kind::Float | Kind::Double) => Value::from_bits(t, kind, result.float),
-            kind => Value::from_bits(t, kind, result.integer),
-        }
-    })
+    Ok(from_jni(t, kind, if is_float(kind) { result.float } else { result.integer }))
 }

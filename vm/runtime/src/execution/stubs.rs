@@ -49,7 +49,7 @@ fn serve(t: &mut Mutator, stub: Stub) -> Throws<Option<Transfer>> {
         Stub::NewInstance => new_instance(t, class(first))?,
         Stub::NewArray => new_array(t, class(first), second as i32)?,
         Stub::NewMultiArray => {
-            let lengths: Vec<_> =
+            let lengths: smallvec::SmallVec<[_; 4]> =
                 t.state().arguments[..second as u32 as usize].iter().map(|&bits| bits as i32).collect();
             new_multi_array(t, class(first), &lengths)?
         }

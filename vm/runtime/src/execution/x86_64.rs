@@ -392,6 +392,7 @@ pub(crate) struct CResult {
 }
 
 impl CArguments {
+    #[inline(always)]
     pub fn push(&mut self, bits: u64, is_float: bool) {
         let (used, range) = if is_float { (&mut self.floats, 6..14) } else { (&mut self.integers, 0..6) };
         match self.registers[range].get_mut(*used) {

@@ -374,6 +374,10 @@ impl VmView for View<'_> {
         Some(CallInfo { method: self.method_ref(target), selection, receiver_check: None, appendix: None })
     }
 
+    fn counts_as_caller(&self, method: MethodRef) -> Option<bool> {
+        Some(!self.method_by(method).is_plumbing())
+    }
+
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>> {
         self.method_by(method).profile()
     }

@@ -1,7 +1,7 @@
 //! Making objects: the one path that every engine falls back to.
 
 use cortado_api::Placement;
-use cortado_classfile::Kind;
+
 use cortado_heap::ShapeKind;
 use cortado_heap::layout::{ARRAY_LENGTH, CLASS_SHIFT, HEADER_BYTES, array_size};
 
@@ -33,9 +33,9 @@ fn room(t: &mut Mutator, bytes: usize) -> Throws<usize> {
     t.bump(bytes).map_or_else(|| gc::allocate(t, bytes, Placement::Anywhere), Ok)
 }
 
+#[inline]
 fn size_of_array(class: ClassRef, length: usize) -> usize {
-    let element = class.component.map_or(Kind::Reference, |component| component.kind);
-    array_size(element.bytes().trailing_zeros() as u8, length)
+    array_size(class.element_shift(), length)
 }
 
 /// An instance from the thread's buffer, if there is room and the class needs nothing more. Never collects.
@@ -95,16 +95,22 @@ pub fn new_multi_array(t: &mut Mutator, class: ClassRef, lengths: &[i32]) -> Thr
     let array = new_array(t, class, lengths[0])?;
     if let (Some(component), inner @ [_, ..]) = (class.component, &lengths[1..]) {
         for index in 0..lengths[0] as usize {
-            t.scoped(|t| new_multi_array(t, component, inner).map(|row| array.set_element(t, index, row)))?;
+            match (inner.len() == 1).then(|| try_new_array(t, component, inner[0])).flatten() {
+                Some(row) => array.obj(t).set_element(index, Some(row)),
+                None => {
+                    t.scoped(|t| new_multi_array(t, component, inner).map(|row| array.set_element(t, index, row)))?
+                }
+            }
         }
     }
     Ok(array)
 }
 
 /// Copies every field or element of `from` to a fresh object of the same class and size.
+#[inline]
 pub fn copy_contents(from: Obj<'_>, to: Obj<'_>) {
     let size = from.untracked().size();
-    assert!(from.class() == to.class() && size == to.untracked().size());
+    assert!(from.untracked().class() == to.untracked().class() && size == to.untracked().size());
     let body = to.address() + HEADER_BYTES..to.address() + size;
     // SAFETY: both objects have `size` bytes, and they are distinct.
     unsafe {

@@ -1,5 +1,7 @@
 //! Handles that outlive a call and may cross threads.
 
+use std::collections::BTreeMap;
+
 use cortado_api::Root;
 use parking_lot::Mutex;
 
@@ -9,12 +11,13 @@ use crate::{Handle, Mutator, Obj};
 const CHUNK: usize = 256;
 
 struct Pool {
-    chunks: Vec<&'static [RootCell; CHUNK]>,
+    /// By address.
+    chunks: BTreeMap<usize, &'static [RootCell; CHUNK]>,
     free: Vec<&'static RootCell>,
 }
 
 /// The strong pool and the weak one.
-static POOLS: [Mutex<Pool>; 2] = [const { Mutex::new(Pool { chunks: Vec::new(), free: Vec::new() }) }; 2];
+static POOLS: [Mutex<Pool>; 2] = [const { Mutex::new(Pool { chunks: BTreeMap::new(), free: Vec::new() }) }; 2];
 
 /// A root that lasts until it is released.
 #[derive(Clone, Copy)]
@@ -37,7 +40,7 @@ impl Global {
         let mut pool = POOLS[usize::from(weak)].lock();
         let cell = pool.free.pop().unwrap_or_else(|| {
             let chunk = &*Box::leak(Box::new([const { RootCell::new() }; CHUNK]));
-            pool.chunks.push(chunk);
+            pool.chunks.insert(chunk.as_ptr() as usize, chunk);
             pool.free.extend(&chunk[1..]);
             &chunk[0]
         });
@@ -50,8 +53,8 @@ impl Global {
         let address = Handle::into_raw(Some(handle)) as usize;
         [false, true].into_iter().find_map(|weak| {
             let pool = POOLS[usize::from(weak)].lock();
-            let index_in = |chunk: &[RootCell]| address.wrapping_sub(chunk.as_ptr() as usize) / size_of::<RootCell>();
-            let cell = pool.chunks.iter().find_map(|&chunk| chunk.get(index_in(chunk)))?;
+            let (start, chunk) = pool.chunks.range(..=address).next_back()?;
+            let cell = chunk.get((address - start) / size_of::<RootCell>())?;
             Some(Self { cell, weak })
         })
     }
@@ -76,6 +79,6 @@ impl Global {
 
 pub(crate) fn visit_globals(weak: bool, visit: &mut dyn FnMut(&mut Root)) {
     let pool = POOLS[usize::from(weak)].lock();
-    let cells = pool.chunks.iter().copied().flatten();
+    let cells = pool.chunks.values().copied().flatten();
     cells.filter(|cell| cell.untracked().is_some()).for_each(|cell| cell.visit(visit));
 }

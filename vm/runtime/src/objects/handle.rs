@@ -146,7 +146,11 @@ impl HandleStack {
     }
 
     pub fn contains(&self, handle: Handle) -> bool {
-        self.chunks.iter().any(|chunk| chunk.as_ptr_range().contains(&handle.0.as_ptr().cast_const()))
+        // Most handles that are asked about are recent.
+        self.chunks[..self.len.div_ceil(CHUNK)]
+            .iter()
+            .rev()
+            .any(|chunk| chunk.as_ptr_range().contains(&handle.0.as_ptr().cast_const()))
     }
 
     /// Clears a handle, and takes back the cleared ones that are on top, down to `floor`.

@@ -70,6 +70,14 @@ impl Builder<'_> {
                 let class = Some(info.class);
                 self.append(Op::CurrentThread, &[], Stamp::Object { class, exact: false, non_null: true })
             }
+            ("jdk/internal/reflect/Reflection", "getCallerClass", []) => {
+                let caller =
+                    self.callers.iter().rev().find(|caller| self.vm.counts_as_caller(caller.method) != Some(false));
+                let class = caller
+                    .filter(|caller| self.vm.counts_as_caller(caller.method).is_some())
+                    .map(|caller| caller.info.class);
+                return Ok(class.map(|class| self.mirror(class)));
+            }
             ("Thread", "onSpinWait", []) => self.effect(Op::Pause, &[]),
             ("reflect/Array", "newArray", &[component, length]) => return self.new_array_of(component, length),
             ("reflect/Array", "getLength", &[array]) => {
