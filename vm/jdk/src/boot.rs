@@ -2,6 +2,7 @@
 
 use cortado_runtime::classes;
 
+use crate::natives::stack_trace;
 use crate::prelude::*;
 use crate::{launch, threads};
 
@@ -57,10 +58,7 @@ pub fn describe_failure(t: &Mutator) -> String {
         let exception = exception.obj(t);
         let message = exceptions::message_of(exception).map_or_else(String::new, |message| format!(": {message}"));
         let frames = exception.object(exceptions::BACKTRACE.offset()).map(exceptions::backtrace_frames);
-        frames.into_iter().flatten().fold(format!("{}{message}", exception.class()), |text, frame| {
-            let (class, line) = (frame.method.class(), frame.method.line_at(frame.bci).unwrap_or(0));
-            format!("{text}\n\tat {class}.{}({}:{line})", frame.method.name, class.source_file().unwrap_or("?"))
-        })
+        format!("{}{message}{}", exception.class(), stack_trace::spell(&frames.unwrap_or_default()))
     };
     const LONGEST_CHAIN: usize = 16;
     let chain: Vec<_> = std::iter::successors(t.take_pending(), cause).take(LONGEST_CHAIN).map(describe).collect();

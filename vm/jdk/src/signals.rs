@@ -2,11 +2,13 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
+use std::io::Write;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{SIG_IGN, sighandler_t};
 
+use crate::natives::stack_trace;
 use crate::prelude::*;
 use crate::threads;
 
@@ -40,9 +42,10 @@ extern "C" fn note(signal: c_int) {
 extern "C" fn disregard(_: c_int) {}
 
 pub fn prepare() {
-    // SAFETY: nothing uses the semaphore yet, and the handler does nothing.
+    // SAFETY: nothing uses the semaphore yet, and the handlers are safe in a signal.
     unsafe {
         libc::sem_init(arrivals(), 0, 0);
+        libc::signal(libc::SIGQUIT, note as *const () as sighandler_t);
         // Child processes would inherit `SIG_IGN`, but not a handler.
         for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
             libc::signal(signal, disregard as *const () as sighandler_t);
@@ -59,13 +62,21 @@ pub fn dispatch_forever() -> ! {
             for _ in 0..pending.swap(0, SeqCst) {
                 let mut t = threads::attach();
                 // Detaching reports what was thrown.
-                _ = threads::adopt(&mut t, Some("Signal Dispatcher"), None, true).and_then(|()| {
-                    t.call_named("jdk/internal/misc/Signal", "dispatch", "(I)V", &[(signal as i32).into()])
-                });
+                _ = dispatch(&mut t, signal as c_int);
                 threads::detach(t);
             }
         }
     }
+}
+
+fn dispatch(t: &mut Mutator, signal: c_int) -> Throws<()> {
+    if signal == libc::SIGQUIT {
+        let dump = stack_trace::thread_dump(t);
+        _ = t.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
+        return Ok(());
+    }
+    threads::adopt(t, Some("Signal Dispatcher"), None, true)?;
+    t.call_named("jdk/internal/misc/Signal", "dispatch", "(I)V", &[signal.into()]).map(drop)
 }
 
 /// Whether the process was started deaf to a signal that would end it, as under `nohup`.

@@ -103,9 +103,14 @@ pub fn current() -> Option<&'static Thread> {
     CURRENT.get()
 }
 
-/// Every live `java.lang.Thread`.
-pub fn all(t: &Mutator) -> Vec<Handle> {
-    ROLL.lock().members.values().filter_map(|member| member.thread.get(t)).map(|thread| t.handle(thread)).collect()
+pub fn is_virtual(object: Obj<'_>) -> bool {
+    vm().boot_loader.find("java/lang/BaseVirtualThread").is_some_and(|class| object.is_instance_of(class))
+}
+
+/// Every live `java.lang.Thread` but the virtual ones.
+pub fn platform_threads(t: &Mutator) -> Vec<Handle> {
+    let all: Vec<_> = ROLL.lock().members.values().filter_map(|member| member.thread.get(t)).collect();
+    all.into_iter().filter(|&thread| !is_virtual(thread)).map(|thread| t.handle(thread)).collect()
 }
 
 pub fn census() -> Census {

@@ -116,6 +116,7 @@ answers! {
     JVM_CurrentTimeMillis() -> i64 = system::since_epoch().as_millis() as i64;
     JVM_ActiveProcessorCount() -> i32 = system::processor_count();
     JVM_IsSupportedJNIVersion(version: i32) -> bool = crate::jni::is_supported_version(version);
+    JVM_MaxObjectInspectionAge() -> i64 = system::since_full_collection().as_millis() as i64;
     JVM_IsStaticallyLinked() -> bool = false;
     JVM_IsUseContainerSupport() -> bool = true;
     JVM_IsContainerized() -> bool = false;

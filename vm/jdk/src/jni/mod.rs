@@ -138,10 +138,7 @@ fn table() -> Vec<usize> {
             }),
             function(references::kind),
             function(|t, class: ClassRef| Ok(class.module.object(t).map(|module| t.handle(module)))),
-            function(|t, object: Option<Handle>| {
-                let class = vm().boot_loader.find("java/lang/BaseVirtualThread");
-                Ok(object.zip(class).is_some_and(|(object, class)| object.obj(t).is_instance_of(class)))
-            }),
+            function(|t, it: Option<Handle>| Ok(it.is_some_and(|it| crate::threads::is_virtual(it.obj(t))))),
             function(text::utf8_length),
         ],
     ];

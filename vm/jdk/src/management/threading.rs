@@ -88,7 +88,7 @@ fn snapshots(t: &mut Mutator) -> Vec<Snapshot> {
             let awaited = if status & PARKED == 0 { usage.awaited } else { thread.object(t, BLOCKER.offset()) };
             Some(Snapshot { thread, status, frames, monitors: usage.held, awaited, holder: None })
         };
-        let mut all: Vec<_> = threads::all(t).into_iter().filter_map(take).collect();
+        let mut all: Vec<_> = threads::platform_threads(t).into_iter().filter_map(take).collect();
         let (mut by_thread, mut by_monitor) = (HashMap::new(), HashMap::new());
         for (position, snapshot) in all.iter().enumerate() {
             by_thread.insert(snapshot.thread.obj(t).address(), position);

@@ -103,3 +103,30 @@ pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Opt
     }
     Some(frames)
 }
+
+/// A line for each frame, each after a line break, made without running any Java code.
+pub fn spell(frames: &[JavaFrame]) -> String {
+    let line = |&JavaFrame { method, bci }: &JavaFrame| {
+        let place = match (method.class().source_file(), method.line_at(bci)) {
+            _ if method.is_native() => "Native Method".into(),
+            (Some(file), Some(line)) => format!("{file}:{line}"),
+            (file, _) => file.unwrap_or("Unknown Source").into(),
+        };
+        format!("\n\tat {}.{}({place})", method.class(), method.name)
+    };
+    frames.iter().map(line).collect()
+}
+
+/// The name and the stack of every platform thread.
+pub fn thread_dump(t: &mut Mutator) -> String {
+    t.stop_the_world(|t, world| {
+        let entry = |thread: Handle| {
+            let frames = visible_frames(t, world, thread.obj(t))?;
+            Some(format!("\n\"{}\"{}\n", threads::name_of(thread.obj(t)), spell(&frames)))
+        };
+        threads::platform_threads(t)
+            .into_iter()
+            .filter_map(entry)
+            .fold("Full thread dump:\n".to_owned(), |dump, entry| dump + &entry)
+    })
+}

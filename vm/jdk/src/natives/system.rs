@@ -1,9 +1,10 @@
 //! The clocks, the process, and what the VM says about itself.
 
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use cortado_runtime::gc;
+use parking_lot::Mutex;
 
 use crate::prelude::*;
 use crate::{jni, launch, properties};
@@ -22,6 +23,14 @@ pub fn nano_time() -> i64 {
 
 pub fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// How long ago a call of this function first saw the latest collection of the whole heap.
+pub fn since_full_collection() -> Duration {
+    static SEEN: Mutex<Option<(u64, Instant)>> = Mutex::new(None);
+    let (count, mut seen) = (vm().stats.full_collections.get(), SEEN.lock());
+    seen.take_if(|(earlier, _)| *earlier != count);
+    seen.get_or_insert_with(|| (count, Instant::now())).1.elapsed()
 }
 
 pub fn processor_count() -> i32 {

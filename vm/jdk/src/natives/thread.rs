@@ -61,7 +61,7 @@ fn unsupported(t: &mut Mutator, (): ()) -> Throws<()> {
 }
 
 pub fn all_threads(t: &mut Mutator, (): ()) -> Throws<Handle> {
-    let (class, all) = (boot_class(t, "java/lang/Thread")?, threads::all(t));
+    let (class, all) = (boot_class(t, "java/lang/Thread")?, threads::platform_threads(t));
     array_of(t, class, all, |_, thread| Ok(thread))
 }
 

@@ -226,6 +226,11 @@ impl StoppedWorld {
         self.mutators().for_each(|t| t.frames().for_each(&mut visit));
     }
 
+    /// Makes each thread that was stopped in optimised code read again whatever it had loaded from the heap.
+    pub fn discard_loaded_values(&self) {
+        self.mutators().filter_map(|t| t.frames().next()).for_each(|frame| frame.deoptimise_on_return());
+    }
+
     /// A thread's activations, innermost first. None if the thread has ended.
     pub fn frames_of(&self, thread: &'static Thread) -> Vec<JavaFrame> {
         let t = self.mutators().find(|t| std::ptr::eq(t.thread(), thread));
