@@ -33,6 +33,7 @@ pub fn parameter_slots(method: &str) -> usize {
 }
 
 /// [`parameter_slots`] and the kind of the result, in one pass.
+#[inline]
 pub fn shape(method: &str) -> (usize, Kind) {
     let (mut slots, mut length) = (0, 2);
     for parameter in parameters(method) {

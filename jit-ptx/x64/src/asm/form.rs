@@ -138,6 +138,8 @@ impl Assembler {
         self.operands(register | form.extension, rm);
     }
 
+    /// Inlined, as the form is nearly always a constant.
+    #[inline(always)]
     fn encode(&mut self, form: Form, register: u8, rm: Rm) {
         if form.prefix != 0 {
             self.push(PREFIXES[usize::from(form.prefix)]);

@@ -63,13 +63,29 @@ struct Position {
     patches: u32,
 }
 
-#[derive(Default)]
 pub struct Assembler {
     current: Section,
     /// Hottest first. The entry at `depth` is on loan to `current`.
     sections: Vec<Section>,
     depth: usize,
     labels: Vec<Option<Position>>,
+}
+
+/// Room for a typical method, so that most are assembled with no growing.
+const TYPICAL_BYTES: usize = 2048;
+const TYPICAL_LABELS: usize = 128;
+
+impl Section {
+    fn roomy() -> Self {
+        Self { bytes: Vec::with_capacity(TYPICAL_BYTES), patches: Vec::with_capacity(TYPICAL_LABELS) }
+    }
+}
+
+impl Default for Assembler {
+    fn default() -> Self {
+        let sections = vec![Section::default(), Section::roomy()];
+        Self { current: Section::roomy(), sections, depth: 0, labels: Vec::with_capacity(TYPICAL_LABELS) }
+    }
 }
 
 /// Finished code.
@@ -173,9 +189,9 @@ impl Assembler {
     /// Lays the code out. `None` if it refers to a label that was never bound.
     pub fn finish(mut self) -> Option<Assembled> {
         self.enter_coldest();
-        let mut whole = Section::default();
-        let mut starts = Vec::new();
-        for section in &self.sections {
+        let mut whole = std::mem::take(&mut self.sections[0]);
+        let mut starts = vec![(0, 0)];
+        for section in &self.sections[1..] {
             let before = whole.bytes.len() as u32;
             starts.push((before, whole.patches.len() as u32));
             whole.bytes.extend_from_slice(&section.bytes);

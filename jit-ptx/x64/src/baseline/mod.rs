@@ -57,7 +57,7 @@ unsafe impl Compiler for BaselineCompiler {
             bci: 0,
             exit: None,
             type_recorder: None,
-            sites: Vec::new(),
+            sites: Vec::with_capacity(code.bytes.len() / 2 + 4),
         };
         translator.enter(frame_size);
         for block in 0..flow.blocks().len() as BlockId {

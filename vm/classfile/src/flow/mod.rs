@@ -123,7 +123,7 @@ impl Flow {
         let length = code.bytes.len();
         // First 1 where a block starts, then the id of that block.
         let mut block_of = vec![0u16; length + 1];
-        let mut branches = Vec::new();
+        let mut branches = Vec::with_capacity(length / 8 + 1);
         block_of[0] = 1;
         let mut rest = instructions(&code.bytes);
         while let Some((_, instruction)) = rest.next() {
@@ -139,6 +139,7 @@ impl Flow {
             }
         }
         self.blocks.reserve(2 * branches.len());
+        self.successors.reserve(2 * branches.len());
         for (start, id) in block_of[..length].iter_mut().enumerate().filter(|(_, mark)| **mark != 0) {
             *id = self.blocks.len() as u16;
             if let Some(previous) = self.blocks.last_mut() {

@@ -75,7 +75,7 @@ impl Flow {
     }
 
     pub(super) fn find_stacks(&mut self, code: &Code, pool: &ConstantPool) {
-        let mut stack = Vec::new();
+        let mut stack = Vec::with_capacity(code.max_stack.into());
         // A second round is needed only if a back edge disagrees about a slot, which javac never causes.
         let mut is_stable = false;
         while !is_stable {

@@ -42,6 +42,7 @@ impl<'a> View<'a> {
     }
 
     /// Runs `body` with the right to touch the heap. A compiler thread otherwise counts as stopped.
+    #[inline]
     pub fn running<R>(&self, body: impl FnOnce(&Mutator) -> R) -> R {
         // SAFETY: a view is used only on its own thread, which is either running or in native code.
         unsafe {
@@ -77,6 +78,7 @@ impl<'a> View<'a> {
         }
     }
 
+    #[inline]
     fn note(&self, class: ClassRef) -> ClassRef {
         if !class.is_permanent && !self.classes.borrow().contains(&class) {
             self.classes.borrow_mut().push(class);

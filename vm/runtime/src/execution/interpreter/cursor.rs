@@ -162,8 +162,12 @@ impl Cursor {
         // SAFETY: verified code has pushed these slots, and stays within `max_stack`.
         unsafe {
             let top = self.free.add(1);
-            top.copy_from(top.add(COUNT), COUNT + UNDER);
-            top.add(COUNT + UNDER).copy_from(top, COUNT);
+            // Slot by slot: a wide load of slots that have just been stored would stall the processor.
+            (0..COUNT + UNDER).for_each(|index| top.add(index).write_volatile(top.add(index + COUNT).read_volatile()));
+            if UNDER > 0 {
+                (0..COUNT)
+                    .for_each(|index| top.add(index + COUNT + UNDER).write_volatile(top.add(index).read_volatile()));
+            }
         }
     }
 }
