@@ -198,7 +198,10 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
         let Some(receiver) = c.peek_object(t, slots) else { return Err(raise(t, c, NullPointer, 0, 0)) };
         if OPCODE != op::INVOKESPECIAL {
             let class = receiver.class();
-            let mut lacking = call.receiver_check.filter(|interface| !class.is_subtype_of(interface));
+            let mut lacking = match call.receiver_check {
+Some(interface) if !class.is_subtype_of(interface) => Some(interface),
+_ => None,
+};
             match class.table_entry(call.selection) {
                 Some(entry) => callee = entry.load(Relaxed),
                 None if call.selection != cortado_api::Selection::Direct => {
