@@ -1,6 +1,7 @@
 //! Builds a JNI library with the system's C compiler. Its program must print the same on Cortado as on `java`.
 
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/jni");

@@ -199,9 +199,9 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
         if OPCODE != op::INVOKESPECIAL {
             let class = receiver.class();
             let mut lacking = match call.receiver_check {
-Some(interface) if !class.is_subtype_of(interface) => Some(interface),
-_ => None,
-};
+                Some(interface) if !class.is_subtype_of(interface) => Some(interface),
+                _ => None,
+            };
             match class.table_entry(call.selection) {
                 Some(entry) => callee = entry.load(Relaxed),
                 None if call.selection != cortado_api::Selection::Direct => {
