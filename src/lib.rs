@@ -53,7 +53,7 @@ pub fn run(options: Options) -> Result<Infallible, Error> {
     let gpu = options.gpu();
     let config = options.config(&gpu)?;
     let launch = Launch {
-        on_exit: stats::writer(options.stats)?,
+        on_exit: stats::writer(options.stats, gpu)?,
         properties: options.properties,
         vm_arguments: options.vm_arguments,
         assertions: options.assertions,

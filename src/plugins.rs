@@ -131,6 +131,7 @@ impl Options {
             optimiser: (jit == Jit::Graph).then(|| self.optimiser(highest_level)).transpose()?,
             highest_level,
             controller: self.controller(highest_level)?,
+            offloader: None,
             collector: self.collector()?,
             diagnostics: self.diagnostics.clone(),
             gc_stress: self.gc_stress,

@@ -12,6 +12,7 @@ fn may_depend(package: &str, dependency: &str) -> bool {
         "cortado-classfile" | "cortado-gpu" | "cortado-heap" | "cortado-home" => false,
         "xtask" => dependency == "cortado-home",
         "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home") => true,
+        "cortado-offload" => !matches!(dependency, "cortado" | "cortado-runtime" | "cortado-jdk"),
         "cortado-x64" if dependency == "cortado-graph" => true,
         _ => FOUNDATION.contains(&dependency),
     }

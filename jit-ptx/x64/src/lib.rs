@@ -4,9 +4,11 @@
 
 mod asm;
 mod baseline;
+mod kernel;
 mod listing;
 mod masm;
 mod optimising;
 
 pub use baseline::BaselineCompiler;
+pub use kernel::{KernelFrame, NativeKernel, Substitute};
 pub use optimising::GraphCompiler;

@@ -171,6 +171,8 @@ pub enum Stub {
     Interpret,
     /// Baseline code counted its profile's `COUNTDOWN` to zero at a loop header. The runtime may replace the frame.
     HotLoop,
+    /// Baseline code counted a loop's own countdown to zero at its header. The frame's locals may change.
+    Offload,
     /// Baseline code counted its profile's `COUNTDOWN` to zero on entry, in the state of [`Stub::EntryCheck`].
     HotMethod,
 }

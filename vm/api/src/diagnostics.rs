@@ -10,13 +10,14 @@ pub enum Topic {
     Jit,
     Inline,
     Gc,
+    Gpu,
 }
 
 impl Topic {
-    pub const ALL: [Self; 3] = [Self::Jit, Self::Inline, Self::Gc];
+    pub const ALL: [Self; 4] = [Self::Jit, Self::Inline, Self::Gc, Self::Gpu];
 
     pub fn name(self) -> &'static str {
-        ["jit", "inline", "gc"][self as usize]
+        ["jit", "inline", "gc", "gpu"][self as usize]
     }
 }
 

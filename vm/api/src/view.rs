@@ -224,6 +224,12 @@ pub trait VmView {
     /// The size in bytes of the method's current optimised code, if it has any.
     fn optimised_size(&self, method: MethodRef) -> Option<usize>;
 
+    /// The address, below 2 GB, of a `u32` that baseline code decrements at this loop header, with an empty stack.
+    /// At zero or below, it calls [`Stub::Offload`](crate::abi::Stub).
+    fn offload_countdown(&self, _method: MethodRef, _header: u32) -> Option<u32> {
+        None
+    }
+
     /// Whether the lower tiers hand the loop at this header to a kernel. Optimised code then leaves the loop to them:
     /// it deoptimises on the way in, without a trap, unless it was compiled for that very loop.
     fn is_offloaded(&self, _method: MethodRef, _header: u32) -> bool {

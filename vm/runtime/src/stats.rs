@@ -1,6 +1,9 @@
 //! The counters behind `--stats`.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
 
 #[derive(Default)]
 pub struct Counter(AtomicU64);
@@ -20,6 +23,8 @@ macro_rules! stats {
         #[derive(Default)]
         pub struct Stats {
             $(pub $field: Counter,)*
+            /// The `File.java:line` of each loop or stream whose results have come from the device.
+            pub gpu_sites: Mutex<BTreeSet<String>>,
         }
 
         impl Stats {
@@ -45,6 +50,7 @@ stats! {
     osr "jit.osr",
     deoptimisations "jit.deoptimizations",
     bailouts "jit.bailouts",
+    loops_on_cores "cores.loops",
     young_collections "gc.young",
     full_collections "gc.full",
     marked_objects "gc.marked_objects",

@@ -4,7 +4,7 @@ use std::io;
 use std::num::NonZeroU64;
 use std::sync::OnceLock;
 
-use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, Level};
+use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, Level, Offloader};
 
 use crate::classes::{Loader, Registry};
 use crate::jit::Jit;
@@ -19,6 +19,8 @@ pub struct Config {
     /// Plans above this level are lowered to it.
     pub highest_level: Level,
     pub controller: Box<dyn Controller>,
+    /// It needs the baseline compiler.
+    pub offloader: Option<Box<dyn Offloader>>,
     pub diagnostics: Diagnostics,
     /// The stack of a thread that asks for no size, in bytes.
     pub stack_size: usize,
@@ -58,7 +60,7 @@ impl Vm {
         let constraints = config.collector.constraints();
         crate::objects::set_barrier(constraints.barrier);
         let classes = Registry::new()?;
-        let plugins = (config.baseline, config.optimiser, config.controller);
+        let plugins = (config.baseline, config.optimiser, config.controller, config.offloader);
         let jit = Jit::new(plugins, config.highest_level, config.perf_map, constraints, classes.table_address())?;
         let started = Vm {
             collector: config.collector,

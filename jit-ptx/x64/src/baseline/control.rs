@@ -53,7 +53,10 @@ impl Translator<'_> {
 
     pub(super) fn loop_header(&mut self) {
         self.check_stack_limit(Stub::Poll);
-        self.count_down(Stub::HotLoop);
+        if let Some(countdown) = self.vm.offload_countdown(self.method, self.bci).filter(|_| self.stack.depth() == 0) {
+            self.count_down(Mem::absolute(countdown), Stub::Offload);
+        }
+        self.count_down(self.countdown(), Stub::HotLoop);
     }
 
     pub(super) fn leave(&mut self, kind: Kind) {

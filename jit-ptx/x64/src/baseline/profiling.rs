@@ -39,11 +39,15 @@ impl Translator<'_> {
 
     pub(super) fn count_entry(&mut self) {
         Cells::of(self.profile.cells).count(&mut self.masm, ENTRIES);
-        self.count_down(Stub::HotMethod);
+        self.count_down(self.countdown(), Stub::HotMethod);
     }
 
-    pub(super) fn count_down(&mut self, stub: Stub) {
-        self.masm.emit_unary(form!(dec DWORD [rax]), Cells::of(self.profile.cells).cell(COUNTDOWN));
+    pub(super) fn countdown(&self) -> Mem {
+        Cells::of(self.profile.cells).cell(COUNTDOWN)
+    }
+
+    pub(super) fn count_down(&mut self, countdown: Mem, stub: Stub) {
+        self.masm.emit_unary(form!(dec DWORD [rax]), countdown);
         // Racing threads can step past zero.
         self.rarely(Condition::LessOrEqual, |this| this.call_stub(stub, &[]));
     }

@@ -27,11 +27,11 @@ pub fn emit(
     if frame_size > MAX_COMPILED_FRAME {
         return Err(Bailout(format!("a frame of {frame_size} bytes is too large")));
     }
-    let has_frame = lir.needs_frame || allocation.num_spillslots != 0 || entry == Entry::Loop;
+    let has_frame = lir.needs_frame || allocation.num_spillslots != 0 || matches!(entry, Entry::Loop);
     match entry {
         Entry::Loop => masm.lea(true, RSP, RBP.at(-(frame_size as i32))),
-        Entry::Call if has_frame => masm.enter_frame(frame_size),
-        Entry::Call => {}
+        _ if has_frame => masm.enter_frame(frame_size),
+        _ => {}
     }
 
     let moves_from = |index: usize| &moves[moves.partition_point(|step| step.before < index)..];

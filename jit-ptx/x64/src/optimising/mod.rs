@@ -13,7 +13,7 @@ mod sites;
 mod uses;
 
 use cortado_api::abi::Target;
-use cortado_api::{Bailout, CompileRequest, CompiledCode, Compiler, Diagnostics, VmView};
+use cortado_api::{Bailout, CompileRequest, CompiledCode, Compiler, Diagnostics, MethodRef, VmView};
 use cortado_graph::{Optimiser, Schedule, ir::Graph};
 
 use crate::listing;
@@ -54,11 +54,13 @@ unsafe impl Compiler for GraphCompiler {
 }
 
 /// How control reaches the code.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Entry {
+#[derive(Clone, Copy)]
+pub(crate) enum Entry<'a> {
     Call,
     /// A running frame jumps in.
     Loop,
+    /// The code has no sites, and its parameters and results are in memory. This gives the record to call for a method.
+    Kernel(&'a dyn Fn(MethodRef) -> u64),
 }
 
 /// The code for a graph, and how many of its bytes are instructions.
@@ -69,7 +71,7 @@ pub(crate) fn generate(
     entry: Entry,
 ) -> Result<(CompiledCode, usize), Bailout> {
     let mut masm = MacroAssembler::new(target);
-    let mut lir = lower::lower(graph, schedule, &mut masm);
+    let mut lir = lower::lower(graph, schedule, entry, &mut masm);
     uses::remove_dead_instructions(&mut lir);
     uses::keep_states_alive(&mut lir);
     let allocation = registers::allocate(&lir)?;
@@ -77,7 +79,7 @@ pub(crate) fn generate(
     emit::emit(masm, lir, &allocation, placed, entry)
 }
 
-fn check_processor() -> Result<(), Bailout> {
+pub(crate) fn check_processor() -> Result<(), Bailout> {
     macro_rules! require {
         ($($feature:tt)*) => {$(
             if !is_x86_feature_detected!($feature) {

@@ -87,6 +87,7 @@ impl Class {
             }
         }
         self.lifecycle.linked.store(true, Release);
+        vm().jit.prepare_for_offload(t, self);
         Ok(())
     }
 

@@ -74,6 +74,11 @@ fn serve(t: &mut Mutator, stub: Stub) -> Throws<Option<Transfer>> {
             let frame = top_frame(t);
             return Ok(vm().jit.counted(t, frame, stub == Stub::HotLoop));
         }
+        Stub::Offload => {
+            let frame = top_frame(t);
+            vm().jit.offer_loop(t, frame);
+            return Ok(None);
+        }
         Stub::Throw => unreachable!("it has an entry point of its own"),
     };
     t.state().stub_arguments[0] = made.obj(t).address() as u64;
@@ -107,6 +112,15 @@ fn interpret(t: &mut Mutator) -> Transfer {
             code.inspect(|code| vm().jit.left_baseline(t, code, position.bci.into()));
             shared.interpret_from(frame.method, position)
         }
-        _ => deoptimise::rebuild(t, frame, Reason::Requested),
+        _ => {
+            let at = frame.activations().next().expect("a frame has an activation");
+            let transfer = deoptimise::rebuild(t, frame, Reason::Requested);
+            // The interpreter would not offer an offloaded loop, so the rebuilt frame goes straight to baseline code.
+            let is_rebuilt = transfer.image_words > 0 && t.pending().is_none();
+            Transfer {
+                target: at.method.offloaded_entry(at.bci).filter(|_| is_rebuilt).unwrap_or(transfer.target),
+                ..transfer
+            }
+        }
     }
 }

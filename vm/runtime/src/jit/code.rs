@@ -69,6 +69,11 @@ impl Installed {
         Some(self.start + self.entries[index].1 as usize)
     }
 
+    /// Whether optimised code is that of `method`, or has a site in an inlined copy of it.
+    pub fn contains(&self, method: &Method) -> bool {
+        self.request.method == method.as_ref() || self.states.iter().any(|state| state.method == method.as_ref())
+    }
+
     pub fn is_retired(&self) -> bool {
         self.retired.load(Relaxed)
     }

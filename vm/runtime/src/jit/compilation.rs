@@ -78,7 +78,10 @@ impl Jit {
         mut code: CompiledCode,
     ) -> Result<&'static Installed, Failure> {
         let hierarchy = hierarchy::freeze();
-        if view.is_outdated() || !code.assumptions.iter().all(|&assumption| hierarchy.holds(assumption)) {
+        if view.is_outdated()
+            || view.missed_an_offload()
+            || !code.assumptions.iter().all(|&assumption| hierarchy.holds(assumption))
+        {
             return Err(Failure::Outdated);
         }
         code.constants.sort_unstable();

@@ -3,6 +3,7 @@
 mod arena;
 mod code;
 mod compilation;
+mod offload;
 mod queue;
 mod sampling;
 mod sweep;
@@ -12,13 +13,14 @@ mod view;
 use std::io;
 
 use cortado_api::abi::{Stub, Target};
-use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, ObjectConstant, Policy};
+use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, ObjectConstant, Offloader, Policy};
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
 use self::arena::Arena;
 use self::code::CodeCache;
 pub(crate) use self::code::Installed;
+use self::offload::Leases;
 use self::queue::Queue;
 pub(crate) use self::tiers::Tiers;
 use crate::execution::{JavaFrame, entry};
@@ -28,11 +30,13 @@ use crate::{Method, vm};
 /// The room for profiles and object constants.
 const DATA_BYTES: usize = 96 << 20;
 
-type Plugins = (Option<Box<dyn Compiler>>, Option<Box<dyn Compiler>>, Box<dyn Controller>);
+type Plugins = (Option<Box<dyn Compiler>>, Option<Box<dyn Compiler>>, Box<dyn Controller>, Option<Box<dyn Offloader>>);
 
 pub(crate) struct Jit {
     baseline: Option<Box<dyn Compiler>>,
     optimiser: Option<Box<dyn Compiler>>,
+    offloader: Option<Box<dyn Offloader>>,
+    leases: Leases,
     highest_level: Level,
     controller: Mutex<Box<dyn Controller>>,
     policy: Policy,
@@ -48,7 +52,7 @@ pub(crate) struct Jit {
 
 impl Jit {
     pub fn new(
-        (baseline, optimiser, controller): Plugins,
+        (baseline, optimiser, controller, offloader): Plugins,
         highest_level: Level,
         perf_map: bool,
         collector: Constraints,
@@ -61,6 +65,8 @@ impl Jit {
         Ok(Self {
             baseline,
             optimiser,
+            offloader,
+            leases: Leases::default(),
             highest_level,
             policy: controller.policy(),
             controller: Mutex::new(controller),
@@ -115,10 +121,15 @@ impl Jit {
 }
 
 /// `package.Class.method (File.java:line)`.
-fn place(JavaFrame { method, bci }: JavaFrame) -> String {
+fn place(at: JavaFrame) -> String {
+    format!("{}.{} ({})", at.method.class(), at.method.name, source_line(at))
+}
+
+/// `File.java:line`.
+fn source_line(JavaFrame { method, bci }: JavaFrame) -> String {
     let file = method.class().source_file().unwrap_or("Unknown Source");
     let line = method.line_at(bci).map(|line| format!(":{line}")).unwrap_or_default();
-    format!("{}.{} ({file}{line})", method.class(), method.name)
+    format!("{file}{line}")
 }
 
 pub(crate) fn constant_cell<'a>(constant: ObjectConstant) -> &'a RootCell {

@@ -60,6 +60,7 @@ impl Jit {
         let (is_first, samples_call) = Self::take_requests(t);
         let Some(caller) = callee.caller().frame() else { return };
         if let Some(code) = caller.code().filter(|_| is_first) {
+            self.sample_loops(caller);
             self.report(Event::Sample(code.activity(None)));
         }
         if let Some(at) = caller.activations().next().filter(|_| samples_call) {
@@ -75,6 +76,7 @@ impl Jit {
     pub fn sample_poll(&self, t: &Mutator, frame: Frame) -> bool {
         let (is_first, _) = Self::take_requests(t);
         let Some(code) = frame.code().filter(|_| is_first) else { return false };
+        self.sample_loops(frame);
         let header = match frame.kind {
             FrameKind::Shared(_, position, _) if position.depth == 0 => Some(position.bci.into()),
             _ => None,

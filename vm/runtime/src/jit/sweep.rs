@@ -32,6 +32,7 @@ impl Jit {
 
     /// Visits the constants of installed code.
     pub fn visit_code_constants(&self, visit: &mut dyn FnMut(&mut Root)) {
+        self.leases.visit_constants(visit);
         let all = self.code.all.lock();
         all.iter().flat_map(|code| &code.constants).for_each(|&constant| constant_cell(constant).visit(visit));
     }
@@ -47,6 +48,7 @@ impl Jit {
 
     /// Frees the code that has no frames and is retired or names something dead, and forgets the `unloaded` classes.
     pub fn after_full_collection(&self, world: &StoppedWorld, unloaded: &[ClassRef]) {
+        self.sweep_leases();
         let mut running = HashSet::new();
         world.each_frame(|frame| running.extend(frame.code().map(|code| code.start)));
         let is_dead = |code: &Installed| {

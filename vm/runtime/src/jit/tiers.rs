@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::classes::pool::Resolved;
 use crate::execution::{Frame, FrameKind, JavaFrame, Transfer, entry};
 use crate::jit::code::Unresolved;
+use crate::jit::offload::Loop;
 use crate::jit::{Installed, Jit, place};
 use crate::{Method, Mutator, vm};
 
@@ -27,6 +28,9 @@ pub(crate) struct Tiers {
     traps: Mutex<HashSet<(u32, TrapReason)>>,
     /// Set while a thread compiles baseline code, and for good if that fails.
     baseline_claimed: AtomicBool,
+    pub(super) loops: OnceLock<Box<[Loop]>>,
+    /// The offloader is offered each call.
+    pub(super) is_watched: AtomicBool,
 }
 
 #[derive(Default)]
@@ -158,6 +162,9 @@ impl Jit {
             self.report_and_wait(t, Event::Counted(code.activity(header)));
             loop_code()
         })?;
+        if method.awaits_offer(position.bci) {
+            return None;
+        }
         let locals = (0..method.bytecode().max_locals.into()).map(|index| shared.get(index));
         let lock = method.is_synchronized().then(|| crate::Obj::to_bits(shared.lock(t)));
         let buffer = &mut t.local().staging;

@@ -14,6 +14,7 @@ use crate::classes::pool::{self, Resolved};
 use crate::classes::{hierarchy, lookup};
 use crate::execution::linkers;
 use crate::jit::code::Unresolved;
+use crate::jit::offload::Loop;
 use crate::jit::{Jit, constant_cell};
 use crate::{Class, ClassRef, Field, Method, Mutator, Obj, Thread, vm};
 
@@ -25,6 +26,8 @@ pub(super) struct View<'a> {
     constants: RefCell<Vec<ObjectConstant>>,
     unresolved: RefCell<Vec<Unresolved>>,
     used_placeholder: Cell<bool>,
+    /// Whether each loop that the compiler asked about was offloaded. `None` for kernels, to which no loop is.
+    offloads: Option<RefCell<Vec<(&'static Loop, bool)>>>,
 }
 
 impl<'a> View<'a> {
@@ -36,9 +39,20 @@ impl<'a> View<'a> {
             constants: RefCell::default(),
             unresolved: RefCell::default(),
             used_placeholder: Cell::new(false),
+            offloads: Some(RefCell::default()),
         };
         view.note(method.class());
         view
+    }
+
+    pub fn for_kernels(self) -> Self {
+        Self { offloads: None, ..self }
+    }
+
+    /// Whether a loop has started or stopped being offloaded since the compiler asked.
+    pub fn missed_an_offload(&self) -> bool {
+        let is_stale = |&(offered, answer): &(&Loop, bool)| offered.is_offloaded() != answer;
+        self.offloads.as_ref().is_some_and(|answers| answers.borrow().iter().any(is_stale))
     }
 
     /// Runs `body` with the right to touch the heap. A compiler thread otherwise counts as stopped.
@@ -79,7 +93,7 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    fn note(&self, class: ClassRef) -> ClassRef {
+    pub fn note(&self, class: ClassRef) -> ClassRef {
         if !class.is_permanent && !self.classes.borrow().contains(&class) {
             self.classes.borrow_mut().push(class);
         }
@@ -177,7 +191,7 @@ fn instance_field_at(class: ClassRef, offset: usize) -> Option<&'static Field> {
 }
 
 /// Whether `object` has a field, static field or element of this kind at `offset`.
-fn has_member(object: Obj<'_>, offset: usize, kind: Kind) -> bool {
+pub(super) fn has_member(object: Obj<'_>, offset: usize, kind: Kind) -> bool {
     let class = object.class();
     if let Some(component) = class.component {
         let inside = offset.checked_sub(ARRAY_ELEMENTS).filter(|inside| inside.is_multiple_of(kind.bytes()));
@@ -210,7 +224,7 @@ impl VmView for View<'_> {
             is_jdk: class.loader.is_boot(),
             intrinsic_candidate: method.traits.intrinsic_candidate,
             force_inline: method.traits.force_inline,
-            dont_inline: method.traits.dont_inline || method.leaf.get().is_some(),
+            dont_inline: method.traits.dont_inline || method.is_watched() || method.leaf.get().is_some(),
             is_lambda_form: method.traits.lambda_form,
             linker: method.linker,
         }
@@ -390,6 +404,21 @@ impl VmView for View<'_> {
 
     fn is_hot_edge(&self, caller: MethodRef, bci: u32, callee: MethodRef) -> bool {
         self.jit.controller.lock().is_hot_edge(CallEdge { caller, bci, callee })
+    }
+
+    fn offload_countdown(&self, method: MethodRef, header: u32) -> Option<u32> {
+        let method = self.method_by(method);
+        self.jit.loops_of(self, method);
+        method.offered_loop(header).map(Loop::countdown_address)
+    }
+
+    fn is_offloaded(&self, method: MethodRef, header: u32) -> bool {
+        let asked = self.offloads.as_ref().zip(self.method_by(method).offered_loop(header));
+        asked.is_some_and(|(answers, offered)| {
+            let answer = offered.is_offloaded();
+            answers.borrow_mut().push((offered, answer));
+            answer
+        })
     }
 
     fn optimised_size(&self, method: MethodRef) -> Option<usize> {

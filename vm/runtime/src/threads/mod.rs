@@ -8,6 +8,6 @@ mod thread;
 
 pub use mutator::Mutator;
 pub use parker::Parker;
-pub(crate) use safepoint::request_samples;
+pub(crate) use safepoint::{STOP_REQUESTED, request_samples};
 pub use safepoint::{StoppedWorld, all_threads};
 pub use thread::{Thread, spawn};

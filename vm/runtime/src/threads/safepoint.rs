@@ -1,6 +1,6 @@
 //! Stopping every thread.
 //!
-//! A thread sets `running` and then reads `REQUESTED`; the stopper sets `REQUESTED` and then reads `running`. Both are
+//! A thread sets `running` and then reads `STOP_REQUESTED`; the stopper sets `STOP_REQUESTED` and then reads `running`. Both are
 //! sequentially consistent, so at least one of them sees the other.
 
 use std::sync::atomic::AtomicBool;
@@ -14,7 +14,7 @@ use crate::{Mutator, Thread};
 /// Held for the whole of a stop, and only ever waited for by stopped threads.
 static STOPPER: Mutex<()> = Mutex::new(());
 static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
-static REQUESTED: AtomicBool = AtomicBool::new(false);
+pub(crate) static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
 static GATE: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 
 #[inline]
@@ -25,16 +25,16 @@ pub(super) fn suspend(thread: &Thread) {
 #[inline]
 pub(super) fn resume(thread: &Thread) {
     thread.running.store(true, SeqCst);
-    if REQUESTED.load(SeqCst) {
+    if STOP_REQUESTED.load(SeqCst) {
         wait_for_restart(thread);
     }
 }
 
 #[cold]
 fn wait_for_restart(thread: &Thread) {
-    while REQUESTED.load(SeqCst) {
+    while STOP_REQUESTED.load(SeqCst) {
         suspend(thread);
-        GATE.1.wait_while(&mut GATE.0.lock(), |()| REQUESTED.load(SeqCst));
+        GATE.1.wait_while(&mut GATE.0.lock(), |()| STOP_REQUESTED.load(SeqCst));
         thread.running.store(true, SeqCst);
     }
 }
@@ -95,7 +95,7 @@ impl Mutator {
     /// Runs `operation` while every other thread is stopped. It must not stop the world again, nor call Java.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Self, &StoppedWorld) -> R) -> R {
         let _stopper = self.blocking(|| STOPPER.lock());
-        REQUESTED.store(true, SeqCst);
+        STOP_REQUESTED.store(true, SeqCst);
         let world = StoppedWorld { threads: all_threads() };
         let current = self.thread();
         let others = || world.threads.iter().filter(|thread| !std::ptr::eq(**thread, current));
@@ -105,7 +105,7 @@ impl Mutator {
         others().for_each(|thread| wait_until_stopped(thread));
         let result = operation(self, &world);
         let gate = GATE.0.lock();
-        REQUESTED.store(false, SeqCst);
+        STOP_REQUESTED.store(false, SeqCst);
         drop(gate);
         GATE.1.notify_all();
         result

@@ -9,7 +9,9 @@ use regalloc2::{Operand, VReg};
 
 use super::Lowering;
 use crate::asm::*;
+use crate::kernel::RESULTS;
 use crate::masm::{ARGUMENT_REGISTERS, CALLEE, MacroAssembler, OutOfLine, id, stub_argument, thread_argument};
+use crate::optimising::Entry;
 use crate::optimising::lir::{Context, Input, Site, SiteKind, Slot};
 use crate::optimising::registers::{clobbered_by_calls, general};
 
@@ -40,12 +42,15 @@ fn construct(masm: &mut MacroAssembler, at: &mut Context, stub: Stub, arguments:
 impl Lowering<'_> {
     /// Makes the current instruction the site of a node.
     pub(super) fn site(&mut self, node: NodeId, kind: SiteKind) {
+        self.lir.needs_frame = true;
+        if let Entry::Kernel(_) = self.entry {
+            return;
+        }
         let (state, mark) = (self.graph.input(node, 0), self.lir.instructions.len() + 1);
         let values = self.graph.state_values(state).map(|value| self.lir.values[value]);
         let values = values.filter(|value| std::mem::replace(&mut self.last_listed[value.vreg()], mark) != mark);
         let exceptions = self.graph.op(node).exceptions().unwrap_or(Exceptions::Deoptimise);
         self.current.site = Some(Box::new(Site { kind, state, values: values.collect(), exceptions }));
-        self.lir.needs_frame = true;
     }
 
     /// Defines the word in which the calling convention delivers a node's value.
@@ -76,7 +81,8 @@ impl Lowering<'_> {
             Op::Parameter { index } => Some((node, index as usize)),
             _ => None,
         });
-        let (in_registers, in_memory): (Vec<_>, Vec<_>) = parameters.partition(|it| it.1 < REGISTER_ARGUMENTS);
+        let registers = if matches!(self.entry, Entry::Kernel(_)) { 0 } else { REGISTER_ARGUMENTS };
+        let (in_registers, in_memory): (Vec<_>, Vec<_>) = parameters.partition(|it| it.1 < registers);
         let words: Vec<_> =
             in_registers.iter().map(|&(node, index)| (node, self.word_in(node, ARGUMENT_REGISTERS[index]))).collect();
         self.finish();
@@ -116,7 +122,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn leave(&mut self, node: NodeId) {
-        let result = self.graph.present_inputs(node).next().map(|value| self.pass(value, RAX));
+        let mut values = self.graph.present_inputs(node);
+        if let Entry::Kernel(_) = self.entry {
+            let count =
+                values.by_ref().zip(RESULTS + 1..).map(|(it, at)| self.write_word(thread_argument(at), it)).count();
+            self.effect(move |masm, _| masm.store(true, thread_argument(RESULTS), count as i32));
+        }
+        let result = values.next().map(|value| self.pass(value, RAX));
         self.effect(move |masm, at| {
             result.into_iter().for_each(|result| result.emit(masm, at, RAX));
             at.leave_frame(masm);
@@ -146,9 +158,10 @@ impl Lowering<'_> {
         }
         let mut passed: Vec<_> =
             arguments.iter().zip(ARGUMENT_REGISTERS).map(|(&value, to)| (self.pass(value, to), to)).collect();
-        let callee = match method {
-            Some(method) => Passing::Constant(Constant::Long { value: method.0 as i64 }),
-            None => self.pass(graph.input(node, 1), CALLEE),
+        let callee = match (method, self.entry) {
+            (Some(method), Entry::Kernel(record)) => Passing::Constant(Constant::Long { value: record(method) as i64 }),
+            (Some(method), _) => Passing::Constant(Constant::Long { value: method.0 as i64 }),
+            (None, _) => self.pass(graph.input(node, 1), CALLEE),
         };
         passed.push((callee, CALLEE));
         self.current.clobbers = clobbered_by_calls();

@@ -17,15 +17,17 @@ use cortado_graph::{Schedule, ScheduledBlock};
 use dynasmrt::dynasm;
 use regalloc2::{RegClass, VReg};
 
+use super::Entry;
 use super::lir::{Block, Context, Instruction, Lir};
 use crate::masm::MacroAssembler;
 
-pub fn lower(graph: &Graph, schedule: &Schedule, masm: &mut MacroAssembler) -> Lir {
+pub fn lower(graph: &Graph, schedule: &Schedule, entry: Entry, masm: &mut MacroAssembler) -> Lir {
     let nodes = || schedule.blocks.iter().flat_map(|block| &block.nodes).map(|&node| graph.op(node));
     let has_sites = nodes().any(|op| op.has_state() && op.kind() != OpKind::EntryCheck);
     let values = graph.side_table(VReg::invalid());
     let mut lowering = Lowering {
         graph,
+        entry,
         masm,
         lir: Lir { blocks: Vec::new(), instructions: Vec::new(), is_reference: Vec::new(), values, needs_frame: false },
         current: Instruction::default(),
@@ -45,6 +47,7 @@ pub fn lower(graph: &Graph, schedule: &Schedule, masm: &mut MacroAssembler) -> L
 
 struct Lowering<'a> {
     graph: &'a Graph,
+    entry: Entry<'a>,
     masm: &'a mut MacroAssembler,
     lir: Lir,
     /// The instruction whose operands are being gathered.

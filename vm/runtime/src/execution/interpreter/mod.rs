@@ -39,8 +39,10 @@ pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'sta
         frame.set_lock(0);
         lock(&mut t, frame, method);
     }
-    if needs_attention(&t, method) {
-        attend(&mut t, method);
+    if needs_attention(&t, method)
+        && let Some(action) = attend_on_entry(&mut t, frame, method)
+    {
+        return action;
     }
     instructions::run(t, Cursor::new(frame, method, 0, 0))
 }
@@ -97,6 +99,14 @@ fn needs_attention(t: &Mutator, method: &Method) -> bool {
     t.thread().stack_limit().load(Relaxed) == usize::MAX
 }
 
+/// Gives the outcome of the call if the offloader has made it.
+#[cold]
+fn attend_on_entry(t: &mut Mutator, frame: SharedFrame, method: &'static Method) -> Option<Action> {
+    attend(t, method);
+    let outcome = method.is_watched().then(|| vm().jit.offer_stream(t, frame, method))??;
+    Some(outcome.map_or_else(|thrown| unwind::throw_action(t, thrown), Action::return_with))
+}
+
 /// Stops if asked to, and returns the method's baseline code if it is hot.
 #[cold]
 fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::jit::Installed> {
@@ -104,5 +114,5 @@ fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::ji
         t.poll();
         t.thread().sample_requested.store(false, Relaxed);
     }
-    (method.heat.load(Relaxed) >= t.local().hot_at).then(|| vm().jit.baseline_of(t, method))?
+    (method.heat.load(Relaxed) >= t.local().hot_at && !method.is_watched()).then(|| vm().jit.baseline_of(t, method))?
 }

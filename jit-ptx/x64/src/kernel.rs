@@ -1,0 +1,87 @@
+//! Kernels that cannot fail, as code that any thread may run, whether the VM knows it or not.
+
+use std::arch::asm;
+
+use cortado_api::abi::{MAX_ARGUMENTS, Target, ThreadState};
+use cortado_api::{Bailout, MethodRef, SubtypeTest};
+use cortado_graph::ir::{Op, Test};
+use cortado_graph::kernel::Function;
+use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
+
+use crate::optimising::{Entry, check_processor, generate};
+
+/// Where in `ThreadState::arguments` a kernel leaves how many values it returns, and then the values.
+pub(crate) const RESULTS: usize = MAX_ARGUMENTS / 2;
+
+/// What a kernel calls in place of a method. It has the same arguments and result, as bits.
+pub type Substitute = &'static extern "C" fn(u64, u64) -> u64;
+
+pub struct NativeKernel(ExecutableBuffer);
+
+/// The memory through which one thread runs a kernel.
+pub struct KernelFrame(Box<ThreadState>);
+
+impl KernelFrame {
+    /// `arguments` are those of a kernel that has been compiled.
+    pub fn new(arguments: &[u64]) -> Self {
+        // SAFETY: the state is all integers.
+        let mut state: Box<ThreadState> = Box::new(unsafe { std::mem::zeroed() });
+        state.arguments[1..RESULTS][..arguments.len()].copy_from_slice(arguments);
+        Self(state)
+    }
+}
+
+impl NativeKernel {
+    /// Compiles a function that has an iteration's number and then so many `arguments` for parameters.
+    pub fn compile(
+        function: &Function,
+        arguments: usize,
+        target: Target,
+        substitute: &dyn Fn(MethodRef) -> Option<Substitute>,
+    ) -> Result<Self, Bailout> {
+        check_processor()?;
+        let graph = &function.graph;
+        let needs_the_vm = |node| match *graph.op(node) {
+            Op::Call { method, .. } => method.and_then(substitute).is_none(),
+            Op::If { condition } | Op::Select { condition } => {
+                matches!(condition.test, Test::Subtype | Test::InstanceOf { how: SubtypeTest::General, .. })
+            }
+            Op::Return => graph.inputs(node).len() >= RESULTS,
+            Op::Unwind | Op::CurrentThread => true,
+            ref op => op.has_state(),
+        };
+        if arguments >= RESULTS || graph.nodes().any(needs_the_vm) {
+            return Err(Bailout("the kernel needs the VM".into()));
+        }
+        let address = |method| substitute(method).map_or(0, |function| std::ptr::from_ref(function) as u64);
+        let (code, _) = generate(graph, &function.schedule, target, Entry::Kernel(&address))?;
+        let install = || {
+            let mut buffer = MutableBuffer::new(code.bytes.len())?;
+            buffer.set_len(code.bytes.len());
+            buffer.copy_from_slice(&code.bytes);
+            buffer.make_exec()
+        };
+        install().map(Self).map_err(|error| Bailout(format!("no memory for the kernel: {error}")))
+    }
+
+    /// Runs one iteration, and gives the values that it returns.
+    ///
+    /// # Safety
+    /// The iteration must be one that cannot fail with the frame's arguments, and no object may move meanwhile.
+    #[inline]
+    pub unsafe fn run<'a>(&self, frame: &'a mut KernelFrame, iteration: u64) -> &'a [u64] {
+        let state = &mut *frame.0;
+        state.arguments[0] = iteration;
+        // SAFETY: this is the calling convention of `abi`, and the caller vouches for what the code touches.
+        unsafe {
+            asm!(
+                "push rbx", "push rbx", "call rax", "pop rbx", "pop rbx",
+                inout("rax") self.0.as_ptr() => _,
+                in("r15") &raw mut *state,
+                out("r12") _, out("r13") _, out("r14") _,
+                clobber_abi("C"),
+            );
+        }
+        &state.arguments[RESULTS + 1..][..state.arguments[RESULTS] as usize]
+    }
+}
