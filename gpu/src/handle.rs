@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Once, OnceLock};
 use std::thread;
 
+use crate::cuda::Cuda;
 use crate::sim::{self, Simulator};
 use crate::supervised::{Supervised, Traffic};
 use crate::{Device, Error, Result, self_test};
@@ -23,7 +24,7 @@ pub enum Choice {
 impl Choice {
     fn open(self) -> Result<Arc<dyn Device>> {
         match self {
-            Choice::Auto | Choice::Cuda => Err(Error::Unavailable("no CUDA driver".into())),
+            Choice::Auto | Choice::Cuda => Ok(Arc::new(Cuda::open()?)),
             Choice::Off => Err(Error::Unavailable("the GPU is switched off".into())),
             Choice::Sim => Ok(Arc::new(Simulator::new(sim::Config::default()))),
         }

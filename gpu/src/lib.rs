@@ -3,6 +3,7 @@
 //! This is the only crate that touches the driver. It knows nothing of Java, the heap or the compilers.
 //! The VM makes one [`Gpu`], and whoever has work for a device asks that handle for the [`Device`].
 
+pub mod cuda;
 mod device;
 mod handle;
 mod self_test;

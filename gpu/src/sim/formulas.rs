@@ -1,16 +1,19 @@
 //! What each arithmetic instruction computes, with PTX's results where they differ from Java's or the host's.
 
-use std::array;
 use std::cmp::Ordering;
 
-use super::code::{Form, Formula, Instruction, Kind, Lanes, Row, Type, Update, each_lane};
+use super::code::{Form, Formula, Instruction, Kind, LANES, Lanes, Row, Type, Update, each_lane};
 
 #[inline(always)]
 fn apply(rows: &mut [Row], instruction: &Instruction, form: Form, lanes: Lanes, value: impl Fn([u64; 4]) -> u64) {
     let Instruction { destination, sources: [a, b, c, d], .. } = *instruction;
     if lanes == Lanes::MAX {
         let (a, b, c, d) = (&rows[a], &rows[b], &rows[c], &rows[d]);
-        rows[destination] = array::from_fn(|lane| value([a[lane], b[lane], c[lane], d[lane]]) & form.mask);
+        let mut results = [0; LANES];
+        for lane in 0..LANES {
+            results[lane] = value([a[lane], b[lane], c[lane], d[lane]]) & form.mask;
+        }
+        rows[destination] = results;
     } else {
         for lane in each_lane(lanes) {
             rows[destination][lane] = value([rows[a][lane], rows[b][lane], rows[c][lane], rows[d][lane]]) & form.mask;

@@ -9,6 +9,7 @@ mod formulas;
 mod grid;
 mod memory;
 mod parser;
+mod signature;
 mod tokens;
 mod warp;
 
@@ -20,6 +21,7 @@ use code::{Entry, Module};
 use grid::{Grid, Machine, volume};
 use memory::Global;
 use parking_lot::Mutex;
+pub use signature::Signature;
 
 use crate::{Address, Argument, Device, Error, Facts, Kernel, Launch, Result};
 
@@ -115,10 +117,7 @@ impl Simulator {
         if shape.cooperative && volume(shape.grid) > residents {
             return Err(Error::Rejected(format!("{shape:?} has more than the {residents} blocks that run at once")));
         }
-        let sizes: Vec<usize> = entry.parameters.iter().map(|(_, ty)| ty.bytes() as usize).collect();
-        if !arguments.iter().map(|argument| argument.bits().1).eq(sizes.iter().copied()) {
-            return Err(Error::Rejected(format!("{arguments:?} do not fit parameters of {sizes:?} bytes")));
-        }
+        Signature { sizes: entry.parameters.iter().map(|(_, ty)| ty.bytes() as usize).collect() }.check(arguments)?;
         let arguments = arguments.iter().map(|argument| argument.bits().0).collect();
         Ok(Grid { module, entry, shape, arguments, residents })
     }

@@ -11,11 +11,8 @@ const UNPLACED: usize = usize::MAX;
 
 /// Decodes a module, and puts its global and constant variables into `global`.
 pub fn parse(text: &str, entry: &str, global: &mut Global) -> Result<(Module, Entry)> {
-    if let Some(line) = text.lines().position(|line| !line.is_ascii()) {
-        return Err(Error::Rejected(format!("line {}: a character that is not ASCII", line + 1)));
-    }
     let mut parser = Parser {
-        tokens: Tokens::new(text),
+        tokens: Tokens::new(text).map_err(Error::Rejected)?,
         module: Module::default(),
         global,
         guard: None,

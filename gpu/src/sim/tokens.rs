@@ -14,11 +14,13 @@ pub struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    /// `text` must be ASCII.
-    pub fn new(text: &'a str) -> Tokens<'a> {
+    pub fn new(text: &'a str) -> Parsed<Tokens<'a>> {
+        if let Some(line) = text.lines().position(|line| !line.is_ascii()) {
+            return Err(format!("line {}: a character that is not ASCII", line + 1));
+        }
         let mut tokens = Tokens { rest: text, next_line: 1, line: 1 };
         tokens.skip_blanks();
-        tokens
+        Ok(tokens)
     }
 
     fn skip_blanks(&mut self) {
