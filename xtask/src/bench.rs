@@ -7,8 +7,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use cortado_home::Jdk;
 
-use crate::{build, jdk, root, run, target};
+use crate::{build, files, jdk, root, run, target};
 
 struct Run {
     output: Vec<u8>,
@@ -22,7 +23,9 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     let flags: String = arguments.opt_value_from_str("--flags")?.unwrap_or_default();
     let both: String = arguments.opt_value_from_str("--both")?.unwrap_or_default();
     ensure!(runs > 0, "--runs must be at least 1");
-    let programs = java_files(&root().join("benches"))?;
+    let suite: String = arguments.opt_value_from_str("--suite")?.unwrap_or_default();
+    let folder = root().join("benches").join(suite);
+    let programs = files(&folder, "java")?;
     let all: Vec<OsString> = programs.iter().filter_map(|file| Some(file.file_stem()?.into())).collect();
     let names = Some(arguments.finish()).filter(|names| !names.is_empty()).unwrap_or_else(|| all.clone());
     for name in &names {
@@ -30,10 +33,11 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     }
 
     let (jdk, cortado, classes) = (jdk::ensure()?, build()?, target()?.join("benches"));
-    let library = java_files(&root().join("benches/lib"))?;
-    run(Command::new(jdk.tool("javac")).args(["-encoding", "UTF-8", "-d"]).arg(&classes).args(programs).args(library))?;
+    compile(&jdk, &programs, &classes)?;
     let measure = |vm: &Path, flags: &str, name| {
-        let flags = flags.split_whitespace().chain(both.split_whitespace());
+        let source = fs::read_to_string(folder.join(name).with_extension("java"))?;
+        let own = source.lines().find_map(|line| line.strip_prefix("// vm: ")).unwrap_or("");
+        let flags = [own, flags, &both].into_iter().flat_map(str::split_whitespace);
         time(Command::new(vm).env("JAVA_HOME", &jdk.home).args(flags).arg("-cp").arg(&classes).arg(name))
     };
 
@@ -55,11 +59,10 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     Ok(())
 }
 
-fn java_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "java"));
-    files.sort();
-    Ok(files)
+/// Compiles programs together with the benchmarks' library.
+pub fn compile(jdk: &Jdk, programs: &[PathBuf], classes: &Path) -> Result<()> {
+    let library = files(&root().join("benches/lib"), "java")?;
+    run(Command::new(jdk.tool("javac")).args(["-encoding", "UTF-8", "-d"]).arg(classes).args(programs).args(library))
 }
 
 fn time(command: &mut Command) -> Result<Run> {

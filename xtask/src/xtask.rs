@@ -1,13 +1,15 @@
 //! The project's chores, as `cargo xtask`. It drives cargo and the built binary, and links no part of the VM.
 
 mod bench;
+mod bundle;
 mod jdk;
+mod ptxas;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, process};
+use std::{env, fs, process};
 
 use anyhow::{Context, Result, ensure};
 
@@ -15,11 +17,14 @@ const USAGE: &str = "\
 Usage: cargo xtask <chore>
 
   run [ARGUMENTS]    build cortado and run it, as in `cargo xtask run demos/Hello.java`
-  test [ARGUMENTS]   run all tests; the arguments go to `cargo test`
+  test [ARGUMENTS]   run all tests, and ptxas on their kernels; the arguments go to `cargo test`
   bench [NAMES]      time the programs in benches/ on cortado and on java
       --runs N         pairs of runs for each program (3)
       --flags FLAGS    flags for cortado
       --both FLAGS     flags for both, as in --both '-Dscale=0.1 -Drounds=5'
+      --suite NAME     the programs in benches/gpu or benches/heap instead
+  gpu-bundle         pack the GPU checks and benchmarks for a host without Rust or Java
+      --binary FILE    pack this cortado and not a fresh release build
 
 Each uses the JDK that cortado would use, and installs one if there is none.";
 
@@ -34,8 +39,11 @@ fn main() -> Result<()> {
         }
         Some("test") => {
             let jdk = jdk::ensure()?;
-            run(cargo().args(["test", "--workspace", "--profile", "quick"]).args(arguments).env("JAVA_HOME", jdk.home))
+            let mut tests = cargo();
+            tests.args(["test", "--workspace", "--profile", "quick"]).args(arguments).env("JAVA_HOME", jdk.home);
+            ptxas::run_and_assemble(&mut tests)
         }
+        Some("gpu-bundle") => bundle::bundle(arguments),
         Some("bench") => bench::bench(arguments),
         _ => {
             eprintln!("{USAGE}");
@@ -51,6 +59,24 @@ fn root() -> &'static Path {
 /// Cargo's target folder, wherever it is configured to be: this program runs from `debug/examples/` inside it.
 fn target() -> Result<PathBuf> {
     Ok(env::current_exe()?.ancestors().nth(3).context("run this program as `cargo xtask`")?.into())
+}
+
+/// An empty folder of that name in the target folder.
+fn fresh_folder(name: &str) -> Result<PathBuf> {
+    let folder = target()?.join(name);
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir(&folder)?;
+    Ok(folder)
+}
+
+fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|own| own == extension));
+    files.sort();
+    Ok(files)
 }
 
 fn cargo() -> Command {
