@@ -53,6 +53,13 @@ fn method_name(vm: &dyn VmView, method: MethodRef) -> String {
     format!("{}.{}", info.class_name.replace('/', "."), info.name)
 }
 
+/// `File.java:line`
+fn source_line(vm: &dyn VmView, method: MethodRef, bci: u32) -> String {
+    let info = vm.method(method);
+    let (file, line) = (info.source_file.unwrap_or("?"), info.code.and_then(|code| code.line_at(bci)));
+    line.map_or(file.to_owned(), |line| format!("{file}:{line}"))
+}
+
 impl Optimiser {
     /// An optimiser with the standard passes.
     pub fn new(inliner: Box<dyn Inliner>, highest_level: Level) -> Self {

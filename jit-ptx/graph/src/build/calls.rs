@@ -24,7 +24,7 @@ pub(super) struct Invoke<'b> {
     /// How often it runs for each entry of the compiled code.
     pub frequency: f64,
     /// The class that the instruction names, unless the call goes through a linker.
-    named_class: Option<ClassId>,
+    pub named_class: Option<ClassId>,
 }
 
 /// The paths on which a call returns, each with the result on its stack.
@@ -115,7 +115,8 @@ impl Builder<'_> {
         let receiver = known.unwrap_or(named);
         // Nothing has yet checked that the receiver implements an interface, and a profile gives a cheaper test.
         let needs_test = known.is_none() && self.is_interface(receiver);
-        let is_monomorphic = || self.complete_type_profile().is_some_and(|profile| profile.classes.len() == 1);
+        let is_monomorphic =
+            || self.kernel.is_none() && self.complete_type_profile().is_some_and(|profile| profile.classes.len() == 1);
         if needs_test && (self.has_trapped(TrapReason::ClassCheck) || is_monomorphic()) {
             return Ok(None);
         }
@@ -132,13 +133,16 @@ impl Builder<'_> {
 
     /// Tests for the commonest receivers, and calls their targets. The current path is left with the others.
     fn call_profiled_targets(&mut self, call: CallInfo, invoke: Invoke<'_>, returns: &mut Vec<Path>) -> Built {
-        let Some(profile) = self.type_profile().filter(|_| invoke.named_class.is_some()) else { return Ok(()) };
+        let sampled = self.sampled_types(invoke.arguments[0]);
+        let is_complete = sampled.is_some() || self.complete_type_profile().is_some();
+        let profile = sampled.or_else(|| self.type_profile().filter(|_| invoke.named_class.is_some()));
+        let Some(profile) = profile else { return Ok(()) };
         let (receiver, mut remaining) = (invoke.arguments[0], profile.total() as f64);
         let is_possible = |class| self.stamp(receiver).class().is_none_or(|known| self.vm.is_subtype(class, known));
         let seen = profile.classes.iter().filter(|&&(class, count)| count > 0 && is_possible(class));
         let seen: Vec<_> =
             seen.filter_map(|&(class, n)| Some((class, f64::from(n), self.target_for(call, class)?))).collect();
-        let is_complete = self.complete_type_profile().is_some() && !seen.is_empty();
+        let is_complete = is_complete && !seen.is_empty();
         for (index, &(class, count, target)) in seen.iter().enumerate() {
             let share = count / profile.total() as f64;
             let (has_class, invoke) =
@@ -190,7 +194,7 @@ impl Builder<'_> {
         Ok(column(self, offset_of!(InterfaceEntry, methods)))
     }
 
-    fn call_directly(&mut self, method: MethodRef, invoke: Invoke<'_>) -> Returns {
+    pub(super) fn call_directly(&mut self, method: MethodRef, invoke: Invoke<'_>) -> Returns {
         let info = self.vm.method(method);
         if let Some(linker) = info.linker {
             return self.call_through(linker, method, invoke);

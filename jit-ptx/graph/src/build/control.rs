@@ -20,27 +20,35 @@ impl Builder<'_> {
         let outline = self.top.outline.clone();
         let mut open = outline.nest.around(outline.rank[entry as usize]);
         loop {
-            for (rank, &block) in outline.flow.reverse_postorder().iter().enumerate() {
-                let is_due = || open.is_none_or(|open| open != rank && outline.nest.loops_of(rank).any(|l| l == open));
-                if !self.top.arrivals[block as usize].is_empty() && is_due() {
-                    carry_on(self.parse_block(block))?;
-                }
-            }
+            self.parse_inside(open)?;
             let Some(header) = open else { return Ok(()) };
             self.top.loops.clear();
             open = outline.nest.around(header);
         }
     }
 
-    fn parse_block(&mut self, block: BlockId) -> Built {
+    /// Parses the blocks that paths have reached; if a loop is `open`, those inside it other than its header.
+    pub(super) fn parse_inside(&mut self, open: Option<usize>) -> Built {
+        let outline = self.top.outline.clone();
+        for (rank, &block) in outline.flow.reverse_postorder().iter().enumerate() {
+            let is_due = || open.is_none_or(|open| open != rank && outline.nest.loops_of(rank).any(|l| l == open));
+            if !self.top.arrivals[block as usize].is_empty() && is_due() {
+                carry_on(self.parse_block(block, outline.is_header(block)))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn parse_block(&mut self, block: BlockId, begins_loop: bool) -> Built {
         if self.graph.ids_issued() > MAX_NODES {
             return Err(Stop::Bailout("the graph is too large".into()));
         }
         let mut paths = std::mem::take(&mut self.top.arrivals[block as usize]);
         let bounds = self.top.outline.flow.block(block);
         let (mut bci, end) = (bounds.start, bounds.end);
-        if self.top.outline.is_header(block) {
+        if begins_loop {
             self.join(std::mem::take(&mut paths))?;
+            self.leave_if_offloaded(block, bci)?;
             self.begin_loop(block, bci);
         }
         while bci < end {
@@ -86,6 +94,17 @@ impl Builder<'_> {
             }
             _ => false,
         }
+    }
+
+    /// The lower tiers know how to hand a loop to its kernel.
+    fn leave_if_offloaded(&mut self, header: BlockId, bci: u32) -> Built {
+        let is_entry = self.callers.is_empty() && self.compilation.request.loop_entry == Some(bci);
+        if is_entry || self.kernel.is_some() || !self.vm.is_offloaded(self.top.method, bci) {
+            return Ok(());
+        }
+        self.begin_instruction(bci, header);
+        let state = self.state_before();
+        self.finish(Op::Deoptimise { trap: None }, &[state])
     }
 
     fn begin_loop(&mut self, header: BlockId, bci: u32) {
@@ -138,6 +157,7 @@ impl Builder<'_> {
     /// Whether the current instruction, which has run `total` times, may deoptimise where it has never gone.
     pub(super) fn may_prune(&self, total: u64) -> bool {
         self.speculates()
+            && self.kernel.is_none()
             && total >= MATURE_COUNT
             && !self.top.info.is_lambda_form
             && !self.has_trapped(TrapReason::Unreached)

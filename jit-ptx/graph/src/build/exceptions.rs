@@ -67,6 +67,7 @@ impl Builder<'_> {
     pub(super) fn call_exceptions(&self) -> Exceptions {
         let has_seen = |frame: &Activation<'_>| self.vm.has_trapped(frame.method, frame.bci, TrapReason::Exception);
         match self.stub_exceptions() {
+            _ if self.kernel.is_some() => Exceptions::Unwind,
             Exceptions::Deoptimise if self.activations().any(has_seen) && self.knows_handlers() => Exceptions::Catch,
             other => other,
         }
@@ -81,7 +82,7 @@ impl Builder<'_> {
 
     /// Leaves the current instruction, which is about to throw, to the interpreter unless [`Self::throw`] can do it.
     pub(super) fn require_handlers(&mut self) -> Built {
-        self.resolved(self.knows_handlers().then_some(()))
+        self.resolved((self.kernel.is_none() && self.knows_handlers()).then_some(()))
     }
 
     /// Sends an exception from the current instruction to the handlers, and what they leave to the caller.

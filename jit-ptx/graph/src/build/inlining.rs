@@ -8,7 +8,7 @@ use cortado_classfile::{Kind, descriptor};
 use super::calls::{Invoke, Returns};
 use super::{Activation, Builder, MAX_NODES, Outline, Path, carry_on};
 use crate::ir::{Constant, NodeId, OpKind, Stamp, Type};
-use crate::method_name;
+use crate::{method_name, source_line};
 
 /// Whatever the inliner says, so that the builder's own stack stays small.
 const MAX_DEPTH: usize = 64;
@@ -28,8 +28,7 @@ impl Builder<'_> {
         let decision = self.decide_inlining(callee, invoke);
         self.compilation.diagnostics.explain(Topic::Inline, || {
             let (verb, reason) = decision.as_ref().map_or_else(|&reason| ("calls", reason), |yes| ("inlines", yes.1));
-            let (file, line) = (self.top.info.source_file.unwrap_or("?"), self.top.code.line_at(self.top.bci));
-            let place = line.map_or(file.to_owned(), |line| format!("{file}:{line}"));
+            let place = source_line(self.vm, self.top.method, self.top.bci);
             let (root, indent) = (&self.compilation.name, "  ".repeat(self.callers.len()));
             format!("{root}: {indent}{place} {verb} {}: {reason}", method_name(self.vm, callee))
         });
@@ -65,7 +64,12 @@ impl Builder<'_> {
         if !self.outlines.contains_key(&callee) {
             self.outlines.insert(callee, Rc::new(Outline::of(&info)?));
         }
-        Ok((self.outlines[&callee].clone(), reason))
+        let outline = self.outlines[&callee].clone();
+        let mut headers = outline.flow.blocks().iter().filter(|block| block.is_loop_header);
+        if self.kernel.is_none() && headers.any(|header| self.vm.is_offloaded(callee, header.start)) {
+            return Err("one of its loops runs as a kernel");
+        }
+        Ok((outline, reason))
     }
 
     pub(super) fn inline(&mut self, method: MethodRef, outline: Rc<Outline>, invoke: Invoke<'_>) -> Returns {

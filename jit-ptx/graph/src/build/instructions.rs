@@ -33,6 +33,7 @@ impl Builder<'_> {
             I::GetField(_) => self.get_field()?,
             I::New(index) => {
                 let class = self.class_at(index)?;
+                self.fail_if_exception(class)?;
                 self.initialise(class)?;
                 self.new_instance(class)
             }

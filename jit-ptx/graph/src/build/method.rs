@@ -1,13 +1,13 @@
 //! What the builder needs to know about a method's bytecode before it parses it.
 
 use cortado_api::MethodInfo;
-use cortado_classfile::{BlockId, Flow, Instruction, Liveness};
+use cortado_classfile::{BlockId, Code, Flow, Instruction, Liveness};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::LoopNest;
 
-pub(super) struct Outline {
+pub(crate) struct Outline {
     pub flow: Flow,
     pub liveness: Liveness,
     /// Each block's place in reverse postorder, which is how `nest` numbers blocks.
@@ -46,6 +46,14 @@ impl Outline {
 
     pub fn is_header(&self, block: BlockId) -> bool {
         self.nest.is_header(self.rank[block as usize])
+    }
+
+    pub fn loop_contains(&self, header: BlockId, block: BlockId) -> bool {
+        self.nest.loops_of(self.rank[block as usize]).any(|other| other == self.rank[header as usize])
+    }
+
+    pub fn ends_in_throw(&self, code: &Code, block: BlockId) -> bool {
+        matches!(self.flow.instructions(code, block).last(), Some((_, Instruction::Throw)))
     }
 
     pub fn loop_depth(&self, block: BlockId) -> usize {

@@ -7,6 +7,7 @@ mod exceptions;
 mod inlining;
 mod instructions;
 mod intrinsics;
+mod kernels;
 mod method;
 mod objects;
 mod path;
@@ -19,7 +20,8 @@ use cortado_api::profile::Profile;
 use cortado_api::{Assumption, Bailout, Level, MethodInfo, MethodRef, TrapReason, VmView};
 use cortado_classfile::{Access, Code, Kind, descriptor};
 use hashbrown::HashMap;
-use method::Outline;
+pub(crate) use kernels::{CARRIED, Samples, build_iteration, build_kernel_method, build_operator, build_stages};
+pub(crate) use method::Outline;
 use path::Path;
 
 use crate::Compilation;
@@ -78,6 +80,8 @@ struct Activation<'a> {
 struct Builder<'a> {
     compilation: &'a Compilation<'a>,
     vm: &'a dyn VmView,
+    /// Set while building a kernel, which has no frames and fails where other code would throw.
+    kernel: Option<Samples<'a>>,
     graph: Graph,
     facts: Facts<'a>,
     path: Path,
@@ -98,6 +102,17 @@ pub(crate) struct BuiltGraph {
 }
 
 pub(crate) fn build(compilation: &Compilation<'_>) -> Result<BuiltGraph, Bailout> {
+    build_with(compilation, None, |builder| match compilation.request.loop_entry {
+        Some(bci) => builder.enter_running_loop(bci),
+        None => builder.enter_method(),
+    })
+}
+
+fn build_with<'a>(
+    compilation: &'a Compilation<'a>,
+    kernel: Option<Samples<'a>>,
+    enter: impl FnOnce(&mut Builder<'a>) -> Built,
+) -> Result<BuiltGraph, Bailout> {
     let (vm, method) = (compilation.vm, compilation.request.method);
     let outline = Rc::new(Outline::of(&vm.method(method)).map_err(|reason| Bailout(reason.into()))?);
     let mut graph = Graph::new(compilation.name.clone());
@@ -106,6 +121,7 @@ pub(crate) fn build(compilation: &Compilation<'_>) -> Result<BuiltGraph, Bailout
     let mut builder = Builder {
         compilation,
         vm,
+        kernel,
         graph,
         facts: Facts::new(vm),
         path: Path { last: start, scope: Scope::default(), slots: Vec::new() },
@@ -116,11 +132,7 @@ pub(crate) fn build(compilation: &Compilation<'_>) -> Result<BuiltGraph, Bailout
         stable_arrays: HashMap::new(),
         assumptions: Vec::new(),
     };
-    let built = match compilation.request.loop_entry {
-        Some(bci) => builder.enter_running_loop(bci),
-        None => builder.enter_method(),
-    };
-    if let Err(Stop::Bailout(reason)) = built {
+    if let Err(Stop::Bailout(reason)) = enter(&mut builder) {
         return Err(Bailout(reason));
     }
     let Builder { mut graph, assumptions, bytecode_bytes, .. } = builder;
@@ -240,7 +252,7 @@ impl<'a> Builder<'a> {
     }
 
     fn has_trapped(&self, reason: TrapReason) -> bool {
-        self.vm.has_trapped(self.top.method, self.top.bci, reason)
+        self.kernel.is_none() && self.vm.has_trapped(self.top.method, self.top.bci, reason)
     }
 
     fn assume(&mut self, assumption: Assumption) {

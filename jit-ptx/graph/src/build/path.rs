@@ -8,7 +8,7 @@ use cortado_classfile::Kind;
 use super::{Builder, Built, Stop, carry_on};
 use crate::analysis::Scope;
 use crate::fold::{Check, Verdict};
-use crate::ir::{Edges, NodeId, Op, Probability, Stamp, Type};
+use crate::ir::{Edges, NodeId, Op, Probability, Stamp, Type, state};
 
 pub(super) struct Path {
     /// The newest fixed node, which has no successor yet.
@@ -100,6 +100,7 @@ impl Builder<'_> {
     }
 
     fn add_state(&mut self, bci: u32, inputs: &[NodeId]) -> NodeId {
+        let inputs = if self.kernel.is_some() { &[NodeId::ABSENT; state::SLOTS] } else { inputs };
         self.graph.add(Op::State { method: self.top.method, bci }, inputs, Stamp::Void)
     }
 

@@ -52,7 +52,7 @@ impl Builder<'_> {
         if !self.speculates() || matches!(self.decide(check), Verdict::Always(_)) {
             return Ok(check);
         }
-        if let Some(profile) = self.complete_type_profile()
+        if let Some(profile) = self.complete_type_profile().filter(|_| self.kernel.is_none())
             && let [(seen, _)] = profile.classes[..]
         {
             let null = if profile.nulls == 0 { Null::Fails } else { Null::Passes };

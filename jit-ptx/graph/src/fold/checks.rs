@@ -56,6 +56,16 @@ impl Check {
         if holds { self } else { self.negated() }
     }
 
+    /// A signed comparison, read from each side as `(value, limit, direction, reach)`: the value is at most
+    /// `limit + reach`, or at least that if the direction is -1.
+    pub fn orderings(self) -> impl Iterator<Item = (NodeId, NodeId, i64, i64)> {
+        let (lesser, greater) = if self.condition.holds { (self.a, self.b) } else { (self.b, self.a) };
+        let gap = i64::from(self.condition.holds);
+        [(lesser, greater, 1, -gap), (greater, lesser, -1, gap)]
+            .into_iter()
+            .filter(move |_| self.condition.test == Test::Less)
+    }
+
     /// A form that is safe even where the object is not known to exist.
     pub fn anywhere(mut self) -> Self {
         if let Test::InstanceOf { null: null @ Null::Impossible, .. } = &mut self.condition.test {

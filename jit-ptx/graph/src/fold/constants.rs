@@ -86,7 +86,7 @@ pub(super) fn unary(op: UnaryOp, a: Constant) -> Option<Constant> {
     }
 }
 
-pub(super) fn binary(op: BinaryOp, a: Constant, b: Constant) -> Option<Constant> {
+pub(crate) fn binary(op: BinaryOp, a: Constant, b: Constant) -> Option<Constant> {
     match (a, op) {
         (Constant::Int { value }, _) => int_binary(op, value, b.bits()? as i32),
         (Constant::Long { value }, _) => long_binary(op, value, b.bits()? as i64),
@@ -94,6 +94,9 @@ pub(super) fn binary(op: BinaryOp, a: Constant, b: Constant) -> Option<Constant>
         (_, BinaryOp::Subtract) => real_like(a, real(a)? - real(b)?),
         (_, BinaryOp::Multiply) => real_like(a, real(a)? * real(b)?),
         (_, BinaryOp::Divide) => real_like(a, real(a)? / real(b)?),
+        (_, BinaryOp::Min | BinaryOp::Max) if !real(a)?.is_nan() && !real(b)?.is_nan() => {
+            Some(if real(a)?.total_cmp(&real(b)?).is_lt() == (op == BinaryOp::Min) { a } else { b })
+        }
         _ => None,
     }
 }

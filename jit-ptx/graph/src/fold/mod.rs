@@ -8,9 +8,11 @@ mod memory;
 mod ranges;
 
 pub use checks::{Check, Verdict};
+pub(crate) use constants::binary as evaluate;
 pub use memory::{constant_of, known_load, known_node, stamp_of_class};
+pub(crate) use ranges::binary as binary_stamp;
 
-use crate::ir::{BinaryOp, Cell, Constant, Graph, NodeId, Op, Stamp, Type, UnaryOp};
+use crate::ir::{BinaryOp, Cell, Constant, Graph, NodeId, Op, OpKind, Stamp, Type, UnaryOp};
 
 impl Graph {
     /// The simplest node for a pure operation.
@@ -76,6 +78,14 @@ impl Graph {
             Cell::U16 => self.binary_with(BinaryOp::And, value, 0xffff),
             _ => value,
         }
+    }
+
+    /// What each turn of the loop at `head` adds to `phi`, if it is one of its phis and that is constant.
+    pub fn step_of(&self, phi: NodeId, head: NodeId) -> Option<i64> {
+        let is_own = self.kind(phi) == OpKind::Phi && self.input(phi, 0) == head;
+        let (&next, others) = is_own.then(|| self.inputs(phi)[2..].split_first())??;
+        let (from, step) = self.as_binary_with(next, BinaryOp::Add)?;
+        (from == phi && others.iter().all(|&other| other == next)).then_some(step)
     }
 
     /// The operands of `node`, if it is this operation.

@@ -36,7 +36,7 @@ pub(super) fn covering_mask(value: i128) -> i128 {
     (value as u128 + 1).next_power_of_two() as i128 - 1
 }
 
-fn binary(op: BinaryOp, first: Stamp, second: Stamp) -> Stamp {
+pub(crate) fn binary(op: BinaryOp, first: Stamp, second: Stamp) -> Stamp {
     let (ty, a, b) = (first.ty(), first.range(), second.range());
     let distance = (b.0 == b.1).then_some(b.0 as u32 % ty.width());
     let (low, high) = match (op, distance) {

@@ -3,7 +3,21 @@
 //! A kernel is built for one site, with the values at hand. Before each run, a [`Launch`] is planned from the values of
 //! that moment. Whatever is refused or fails, the program's own code does as if nothing had been tried.
 
-use cortado_api::{Assumption, ObjectConstant};
+mod bounds;
+mod dependence;
+mod function;
+mod loops;
+mod pipeline;
+mod reductions;
+mod streams;
+mod survey;
+
+use cortado_api::{Assumption, ObjectConstant, Refusal};
+pub use loops::{LoopKernel, candidate_loops};
+pub use pipeline::{Pipeline, Shape};
+pub(crate) use pipeline::{Source, Stage, Terminal};
+pub use reductions::combine;
+pub use streams::PipelineKernel;
 
 use crate::Schedule;
 use crate::ir::{BinaryOp, Cell, Frozen, Type};
@@ -67,4 +81,12 @@ pub struct Launch {
     /// Estimates of the bytes in the objects that it reads, and in those that it writes.
     pub bytes_read: u64,
     pub bytes_written: u64,
+}
+
+fn never<T>(reason: impl Into<String>) -> Result<T, Refusal> {
+    Err(Refusal { reason: reason.into(), is_temporary: false })
+}
+
+fn not_now<T>(reason: impl Into<String>) -> Result<T, Refusal> {
+    Err(Refusal { reason: reason.into(), is_temporary: true })
 }

@@ -30,7 +30,7 @@ impl Counter {
         let is_length =
             matches!(current.graph.op(counter.limit), Op::Load { access } if access.location == Location::Length);
         let is_innermost = current.body.clone().skip(1).all(|block| current.cfg.blocks[block].loop_end == 0);
-        let is_short = indexes_array || is_length && low >= 0 || high - low <= SHORT;
+        let is_short = !current.options.keeps_polls || indexes_array || is_length && low >= 0 || high - low <= SHORT;
         (is_innermost && is_short).then_some(counter).inspect(|_| current.graph.remove(current.poll))
     }
 
@@ -61,20 +61,10 @@ impl Counter {
     }
 
     fn tested_by(current: &mut Loop<'_>, check: Check, passed: (usize, NodeId)) -> Option<Self> {
-        if check.condition.test != Test::Less || current.graph.ty(check.a) != Type::Int {
-            return None;
-        }
-        let is_strict = check.condition.holds;
-        let (lesser, greater) = if is_strict { (check.a, check.b) } else { (check.b, check.a) };
-        [(lesser, greater, 1), (greater, lesser, -1)].into_iter().find_map(|(phi, limit, direction)| {
-            let graph = &*current.graph;
-            let is_own = graph.kind(phi) == OpKind::Phi && graph.input(phi, 0) == current.head;
-            let (&next, others) = is_own.then(|| graph.inputs(phi)[2..].split_first())??;
-            let (from, stride) = graph.as_binary_with(next, BinaryOp::Add)?;
-            let counts = from == phi && others.iter().all(|&other| other == next);
+        check.orderings().find_map(|(phi, limit, direction, reach)| {
+            let stride = current.graph.step_of(phi, current.head).filter(|_| current.graph.ty(phi) == Type::Int)?;
             let approaches = (1..=MAX_STRIDE).contains(&(stride * direction));
-            let reach = if is_strict { -direction } else { 0 };
-            (counts && approaches && current.is_invariant(limit)).then_some(Self { phi, stride, limit, reach, passed })
+            (approaches && current.is_invariant(limit)).then_some(Self { phi, stride, limit, reach, passed })
         })
     }
 

@@ -7,7 +7,7 @@ use crate::ir::{Access, Graph, Location, NodeId, Op, Type};
 
 /// Accesses overlap only if they agree in this.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct AliasClass(Location, i32, u8, Type);
+pub(crate) struct AliasClass(Location, i32, u8, Type);
 
 impl AliasClass {
     pub fn of(access: Access) -> Self {

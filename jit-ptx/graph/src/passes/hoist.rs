@@ -22,7 +22,13 @@ const LEAST_SHARE: f64 = 0.1;
 /// How far a floating expression is searched for something that varies.
 const MAX_DEPTH: usize = 12;
 
-pub struct OptimiseLoops;
+#[derive(Clone, Copy)]
+pub struct OptimiseLoops {
+    /// Whether it may add checks in front of loops.
+    pub speculates: bool,
+    /// Whether loops that may run for long have to poll.
+    pub keeps_polls: bool,
+}
 
 impl Pass for OptimiseLoops {
     fn name(&self) -> &'static str {
@@ -40,7 +46,7 @@ impl Pass for OptimiseLoops {
                 let effects = LoopEffects::of(graph, &cfg);
                 let mut counted = Vec::new();
                 for body in cfg.loops().collect::<Vec<_>>() {
-                    if let Some(mut current) = Loop::new(graph, vm, &mut cfg, body.clone()) {
+                    if let Some(mut current) = Loop::new(*self, graph, vm, &mut cfg, body.clone()) {
                         current.hoist(&effects[&body.start]);
                         counted.extend(Counter::exploit(&mut current).map(|counter| (counter, current.turns())));
                     }
@@ -53,6 +59,7 @@ impl Pass for OptimiseLoops {
 }
 
 pub(super) struct Loop<'a> {
+    pub options: OptimiseLoops,
     pub graph: &'a mut Graph,
     vm: &'a dyn VmView,
     pub cfg: &'a mut Cfg,
@@ -69,13 +76,19 @@ pub(super) struct Loop<'a> {
 }
 
 impl<'a> Loop<'a> {
-    fn new(graph: &'a mut Graph, vm: &'a dyn VmView, cfg: &'a mut Cfg, body: Range<usize>) -> Option<Self> {
+    fn new(
+        options: OptimiseLoops,
+        graph: &'a mut Graph,
+        vm: &'a dyn VmView,
+        cfg: &'a mut Cfg,
+        body: Range<usize>,
+    ) -> Option<Self> {
         let head = cfg.blocks[body.start].head();
         let poll = Some(graph.next(head)).filter(|&poll| graph.kind(poll) == OpKind::Poll)?;
         let Op::State { method, bci } = *graph.op(graph.input(poll, 0)) else { return None };
         let trap = Trap { reason: TrapReason::LoopPredicate, method, bci };
         let (is_invariant, checks, loads) = Default::default();
-        Some(Self { graph, vm, cfg, body, head, poll, trap, entry_state: None, is_invariant, checks, loads })
+        Some(Self { options, graph, vm, cfg, body, head, poll, trap, entry_state: None, is_invariant, checks, loads })
     }
 
     pub fn is_invariant(&mut self, node: NodeId) -> bool {
@@ -142,7 +155,7 @@ impl<'a> Loop<'a> {
     pub fn trap_for(&self, block: usize, own: Option<Trap>) -> Option<Trap> {
         let own = own.filter(|_| !self.cfg.runs_every_turn(block, self.body.start));
         let trap = own.map_or(self.trap, |own| Trap { reason: TrapReason::LoopPredicate, ..own });
-        (!self.vm.has_trapped(trap.method, trap.bci, trap.reason)).then_some(trap)
+        (self.options.speculates && !self.vm.has_trapped(trap.method, trap.bci, trap.reason)).then_some(trap)
     }
 
     pub fn check_in_front(&mut self, check: Check, trap: Trap) {

@@ -15,6 +15,7 @@ pub use barriers::{LARGEST_WITHOUT_BARRIERS, RemoveBarriers};
 pub use canonicalise::Canonicalise;
 pub use conditions::RemoveChecks;
 use cortado_api::{Bailout, Level, VmView};
+pub(crate) use effects::AliasClass;
 pub use escape::RemoveAllocations;
 pub use hoist::OptimiseLoops;
 pub use loads::RemoveLoads;
@@ -45,7 +46,7 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
         Box::new(RemoveLoads),
         Box::new(RemoveAllocations),
         Box::new(RemoveChecks { level: Level::O1 }),
-        Box::new(OptimiseLoops),
+        Box::new(OptimiseLoops { speculates: true, keeps_polls: true }),
         Box::new(RemoveChecks { level: Level::O2 }),
         Box::new(ConvertBranches),
         Box::new(RemoveBarriers),

@@ -4,6 +4,7 @@ mod building;
 mod container;
 mod files;
 mod folding;
+mod kernels;
 mod vm;
 
 use cortado_graph::Schedule;

@@ -12,7 +12,7 @@ const OBJECT: ClassId = ClassId(1);
 const SHAPE: ClassId = ClassId(2);
 /// Extends `SHAPE`.
 const CIRCLE: ClassId = ClassId(3);
-const INT_ARRAY: ClassId = ClassId(4);
+pub const INT_ARRAY: ClassId = ClassId(4);
 
 pub struct Vm {
     descriptor: &'static str,
@@ -25,7 +25,7 @@ pub struct Vm {
 
 impl Vm {
     pub fn new(descriptor: &'static str, bytes: &[u8]) -> Self {
-        let code = Code::new(4, 4, bytes, Vec::new());
+        let code = Code::new(8, 8, bytes, Vec::new());
         let layout = ProfileLayout::of(&code);
         let cells = (0..layout.cells()).map(|_| AtomicU32::new(0)).collect();
         Self { descriptor, code, pool: ConstantPool::default(), layout, cells, traps: Vec::new() }
