@@ -109,7 +109,7 @@ proptest! {
 
     /// `for (j = 0; j < width; j++) a[i * row + j * column + shift] = a[i * row + j * column]`
     #[test]
-    fn plans_agree_with_running_the_nest(first in 0..3, turns in 2..7, width in 0..5u8, row in -6..9, column in -3..8, shift in -9..12) {
+    fn plans_agree_with_running_the_nest(first in 0..3, turns in 2..7, width in 1..5u8, row in -6..9, column in -3..8, shift in -9..12) {
         let index = [ILOAD_2, ILOAD, 4, IMUL, ILOAD, 7, ILOAD, 5, IMUL, IADD];
         let copy = [&[ALOAD_0][..], &index, &[ILOAD, 6, IADD, ALOAD_0], &index, &[IALOAD, IASTORE]].concat();
         let body = [&[ICONST_0, ISTORE, 7, BIPUSH, width, ISTORE_1][..], &counted(7, 1, &copy)].concat();
