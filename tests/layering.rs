@@ -13,6 +13,7 @@ fn may_depend(package: &str, dependency: &str) -> bool {
         "xtask" => dependency == "cortado-home",
         "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home") => true,
         "cortado-offload" => !matches!(dependency, "cortado" | "cortado-runtime" | "cortado-jdk"),
+        "cortado-gc-gpu" if dependency == "cortado-gc" => true,
         "cortado-x64" if dependency == "cortado-graph" => true,
         _ => FOUNDATION.contains(&dependency),
     }

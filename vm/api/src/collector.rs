@@ -19,7 +19,8 @@ pub struct HeapOptions {
 pub enum Barrier {
     None,
     /// Write `DIRTY_CARD` to the byte at `table + (address of the slot >> CARD_SHIFT)`. `table` is below 2 GB.
-    /// It may be left out for null, and for an object taken from an allocation buffer since the last safepoint.
+    /// It may be left out for an object taken from an allocation buffer since the last safepoint, but not for null:
+    /// a collector that keeps a copy of the heap learns of every change this way.
     Card {
         table: u32,
     },
@@ -90,6 +91,8 @@ pub struct Collection {
     pub whole_heap: bool,
     /// Objects found live by a whole-heap trace.
     pub marked_objects: u64,
+    /// Those of them that a GPU traced.
+    pub gpu_marked_objects: u64,
 }
 
 /// Sizes in bytes.

@@ -110,6 +110,7 @@ impl Forwarding<'_> {
     fn update(&self, slot: &Slot) {
         if let Some(moved) = self.tables.load(slot).and_then(|object| self.moved(object)) {
             self.tables.store(slot, moved);
+            self.tables.note_change(slot.address());
         }
     }
 
@@ -180,7 +181,10 @@ pub fn compact(
     for group in groups {
         for (index, &region) in group.regions.iter().enumerate() {
             match group.tops.get(index) {
-                Some(&top) if top > region.start() => space.fill_to(region, top),
+                Some(&top) if top > region.start() => {
+                    space.fill_to(region, top);
+                    tables.note_changes(region.start()..top);
+                }
                 _ => space.free(region),
             }
         }

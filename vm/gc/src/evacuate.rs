@@ -228,6 +228,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
             return object.header().store(header + (1 << AGE_SHIFT), Relaxed);
         }
         self.tables.marks.mark(object.address());
+        self.tables.note_large_object(object);
         self.tables.cards.clean(object.address()..object.address() + object.size().next_multiple_of(CARD_BYTES));
         object.fields(shape).for_each(|slot| self.visit(slot));
         self.visit_extra_slots(object, shape);
@@ -250,6 +251,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
     fn refill_old(&mut self, bytes: usize) {
         let space = &mut self.shared.destination.lock().space;
         let fresh = space.promotion_buffer(bytes).expect(ROOM);
+        self.tables.note_changes(fresh.clone());
         retire(space, std::mem::replace(&mut self.old_buffer, fresh));
     }
 
@@ -265,6 +267,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
         dirty.iter().take(CARDS_AHEAD).for_each(|&card| prefetch_range(card..card + CARD_BYTES));
         let mut holder = carded.owner;
         for (index, &card) in dirty.iter().enumerate() {
+            tables.note_change(card);
             let ahead = *dirty.get(index + CARDS_AHEAD).unwrap_or(&card);
             for offset in (0..CARD_BYTES).step_by(CACHE_LINE) {
                 prefetch(ahead + offset);

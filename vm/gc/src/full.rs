@@ -1,15 +1,17 @@
 //! A full collection: mark everything, free what is empty, and compact what is sparse if that gains enough.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use cortado_api::Mutators;
 use cortado_heap::{ObjRef, REGION_BYTES, Region, RegionKind};
 
+use crate::accelerator::{Offload, StoppedHeap};
 use crate::compact::compact;
 use crate::gang::Gang;
 use crate::mark::{Census, Marking};
 use crate::references::{self, Trace};
-use crate::space::Space;
+use crate::space::{Space, large_object};
 
 /// A region with more live bytes than this stays as it is, unless the heap is nearly full.
 const DENSE: usize = REGION_BYTES / 8 * 7;
@@ -24,22 +26,34 @@ pub struct Plan {
     pub last_resort: bool,
 }
 
-pub struct Outcome {
-    pub marked_objects: u64,
-    /// The size of the marked objects.
-    pub live_bytes: usize,
-    pub compacted_regions: usize,
+pub struct Traced {
+    pub census: Census,
+    pub accelerated_objects: u64,
+    pub took: Duration,
+    /// The accelerator's words on its part.
+    pub account: Option<String>,
     pub to_enqueue: Vec<ObjRef>,
 }
 
-/// Needs no free region, and leaves no young one.
-pub fn collect(space: &mut Space, gang: &Gang, mutators: &mut dyn Mutators, plan: Plan) -> Outcome {
-    make_all_old_and_unmarked(space);
-    let (census, mut to_enqueue) = trace(space, gang, mutators, (!plan.last_resort).then_some(plan.free_bytes));
+pub struct Outcome {
+    pub traced: Traced,
+    pub compacted_regions: usize,
+    pub compaction_took: Duration,
+}
 
-    let mut live_bytes = 0;
+/// Needs no free region, and leaves no young one.
+pub fn collect(
+    space: &mut Space,
+    gang: &Gang,
+    mutators: &mut dyn Mutators,
+    offload: Option<&mut Offload>,
+    plan: Plan,
+) -> Outcome {
+    make_all_old_and_unmarked(space);
+    let mut traced = trace(space, gang, mutators, offload, plan);
+
+    let (census, started) = (&traced.census, Instant::now());
     for (region, kind) in space.regions() {
-        live_bytes += census.live_bytes(region);
         if census.live_bytes(region) == 0 && !matches!(kind, RegionKind::Free | RegionKind::LargeTail) {
             space.free(region);
         }
@@ -51,39 +65,59 @@ pub fn collect(space: &mut Space, gang: &Gang, mutators: &mut dyn Mutators, plan
     if plan.last_resort {
         add_holes(space, &mut chosen);
     } else {
-        keep_worthwhile(space, &census, plan.maximum, &mut chosen);
+        keep_worthwhile(space, census, plan.maximum, &mut chosen);
     }
     if !chosen.is_empty() {
-        compact(space, gang, mutators, &chosen, &mut to_enqueue, plan.last_resort);
+        compact(space, gang, mutators, &chosen, &mut traced.to_enqueue, plan.last_resort);
     }
     space.reopen_all();
-    Outcome { marked_objects: census.objects, live_bytes, compacted_regions: chosen.len(), to_enqueue }
+    Outcome { traced, compacted_regions: chosen.len(), compaction_took: started.elapsed() }
 }
 
 fn make_all_old_and_unmarked(space: &mut Space) {
-    let tables = space.tables;
+    let (tables, mut dirty) = (space.tables, Vec::new());
     for (region, kind) in space.regions().filter(|&(_, kind)| kind != RegionKind::Free) {
-        tables.cards.clean(region.range());
+        tables.cards.take_dirty(region.range(), &mut dirty);
+        dirty.drain(..).for_each(|card| tables.note_change(card));
         match kind {
             RegionKind::Young => {
                 tables.regions.set(region, RegionKind::Old);
+                tables.note_changes(region.range());
                 space.fill_to(region, space.filled(region).end);
             }
-            RegionKind::YoungLarge => tables.regions.set(region, RegionKind::Large),
+            RegionKind::YoungLarge => {
+                tables.regions.set(region, RegionKind::Large);
+                tables.note_large_object(large_object(region));
+            }
             RegionKind::LargeTail => {}
             _ => tables.marks.clear(region.range()),
         }
     }
 }
 
-/// Sets the mark bits, and settles references and weak roots. Returns the references to enqueue too.
-fn trace(space: &Space, gang: &Gang, mutators: &mut dyn Mutators, free: Option<usize>) -> (Census, Vec<ObjRef>) {
-    let mut marking = Marking::new(space.tables, space.extent(), gang);
+/// Sets the mark bits, and settles references and weak roots.
+fn trace(
+    space: &Space,
+    gang: &Gang,
+    mutators: &mut dyn Mutators,
+    mut offload: Option<&mut Offload>,
+    plan: Plan,
+) -> Traced {
+    let started = Instant::now();
+    let mut marking = Marking::new(space, space.tables.marks, gang);
+    if let Some(Offload { accelerator, control_marks }) = &mut offload
+        && accelerator.begin(StoppedHeap(space))
+    {
+        marking.accelerate(&mut **accelerator, *control_marks);
+    }
     mutators.pinned(&mut |object| marking.root(Some(object)));
     mutators.strong_roots(true, &mut |root| marking.root(*root));
-    let to_enqueue = references::settle(&mut marking, mutators, free);
+    let to_enqueue = references::settle(&mut marking, mutators, (!plan.last_resort).then_some(plan.free_bytes));
+    to_enqueue.iter().for_each(|&reference| space.tables.note_change(references::referent(reference).address()));
     mutators.weak_roots(true, &mut |root| *root = root.and_then(|object| marking.survivor(object)));
-    (marking.finish(), to_enqueue)
+    let ((census, accelerated_objects), took) = (marking.finish(), started.elapsed());
+    let account = offload.map(|offload| offload.accelerator.end(StoppedHeap(space), took));
+    Traced { census, accelerated_objects, took, account, to_enqueue }
 }
 
 /// Adds the free regions below the last chosen one, so that what stays free is in one piece for a large array.

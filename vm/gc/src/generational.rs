@@ -8,9 +8,10 @@ use cortado_api::{
     Barrier, Cause, Collection, Collector, Constraints, Diagnostics, HeapOptions, HeapUsage, Mutators, Placement, Topic,
 };
 use cortado_heap::layout::ALIGNMENT;
-use cortado_heap::{ObjRef, REGION_BYTES, Region, RegionKind, reserve_heap};
+use cortado_heap::{MarkBits, ObjRef, REGION_BYTES, Region, RegionKind, reserve_heap};
 use parking_lot::Mutex;
 
+use crate::accelerator::{Accelerator, Offload, StoppedHeap};
 use crate::fixed::Gaps;
 use crate::gang::Gang;
 use crate::policy::{Policy, YoungReport};
@@ -35,6 +36,7 @@ pub struct Generational {
 struct Heap {
     space: Space,
     policy: Policy,
+    offload: Option<Offload>,
     gaps: Gaps,
     /// What is left of the region from which buffers are cut.
     eden: Claim,
@@ -57,20 +59,32 @@ struct Heap {
 struct Aftermath {
     collection: Collection,
     to_enqueue: Vec<ObjRef>,
-    moved: String,
+    details: String,
 }
 
 impl Generational {
     /// Reserves the process's heap.
     pub fn new(options: HeapOptions, diagnostics: Diagnostics) -> io::Result<Self> {
+        Self::with_accelerator(options, diagnostics, None)
+    }
+
+    /// Like [`Self::new`], for a collector that offers its whole-heap traces to `accelerator`.
+    pub fn with_accelerator(
+        options: HeapOptions,
+        diagnostics: Diagnostics,
+        accelerator: Option<Box<dyn Accelerator>>,
+    ) -> io::Result<Self> {
         let policy = Policy::new(&options);
         let threads = (policy.maximum / REGIONS_PER_THREAD).clamp(1, MOST_THREADS);
         // Spare addresses cost nothing. They give copies room, and large arrays a place in a fragmented heap.
         let spare = young::copy_reserve(policy.maximum / 2, threads);
         let reserved = reserve_heap(policy.maximum.saturating_mul(REGION_BYTES), spare.saturating_mul(REGION_BYTES))?;
-        let tables = Tables::reserve(reserved.len())?;
+        let tables = Tables::reserve(reserved.len(), accelerator.is_some())?;
+        let control_marks =
+            (options.verify && accelerator.is_some()).then(|| MarkBits::reserve(reserved.len())).transpose()?;
         let heap = Heap {
             space: Space::new(tables, reserved.len() / REGION_BYTES),
+            offload: accelerator.map(|accelerator| Offload { accelerator, control_marks }),
             gaps: Gaps::default(),
             eden: Claim { range: 0..0, zeroed: true },
             eden_regions: 0,
@@ -123,7 +137,7 @@ unsafe impl Collector for Generational {
     fn collect(&self, cause: Cause, mutators: &mut dyn Mutators) -> Collection {
         let (started, before) = (Instant::now(), self.usage().used);
         self.verify("before", mutators);
-        let Aftermath { collection, to_enqueue, moved } = self.heap.lock().collect(cause, &self.gang, mutators);
+        let Aftermath { collection, to_enqueue, details } = self.heap.lock().collect(cause, &self.gang, mutators);
         if !to_enqueue.is_empty() {
             mutators.enqueue(&to_enqueue);
         }
@@ -131,12 +145,12 @@ unsafe impl Collector for Generational {
         self.diagnostics.explain(Topic::Gc, || {
             let (after, nursery) = (self.usage(), self.heap.lock().allowance * REGION_BYTES);
             format!(
-                "{} ({cause:?}): {} -> {} of {} in {:.3} ms, {moved}, next after {}",
+                "{} ({cause:?}): {} -> {} of {} in {:.2?}, {details}, next after {}",
                 if collection.whole_heap { "full" } else { "young" },
                 megabytes(before),
                 megabytes(after.used),
                 megabytes(after.committed),
-                started.elapsed().as_secs_f64() * 1e3,
+                started.elapsed(),
                 megabytes(nursery),
             )
         });
@@ -210,6 +224,8 @@ impl Heap {
             }
         };
         self.space.tables.marks.mark(range.start);
+        // An accelerator must not hear of the object before it has its header, so the news waits in the cards.
+        self.space.tables.cards.dirty_all(range.clone());
         Some(Claim { range, zeroed: false })
     }
 
@@ -221,6 +237,9 @@ impl Heap {
 /// Collection.
 impl Heap {
     fn collect(&mut self, cause: Cause, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
+        if let Some(offload) = &mut self.offload {
+            offload.accelerator.pause();
+        }
         let can_copy =
             self.space.spare() >= young::copy_reserve(self.eden_regions + self.survivor_regions, gang.size());
         let aftermath = if cause == Cause::Allocation && can_copy && !self.old_space_is_full() {
@@ -240,6 +259,9 @@ impl Heap {
         if aftermath.collection.whole_heap {
             // Touching memory anew is slow, so twice as much is kept as the next cycle should need.
             self.space.release_beyond(2 * (self.policy.old_limit - self.space.used() + self.allowance));
+        }
+        if let Some(offload) = &mut self.offload {
+            offload.accelerator.resume(StoppedHeap(&self.space));
         }
         self.resumed = Instant::now();
         aftermath
@@ -262,28 +284,33 @@ impl Heap {
         });
         let survivors = self.space.regions_of(RegionKind::Young).map(|region| self.space.filled(region).len());
         (self.survivor_regions, self.survivor_bytes) = survivors.fold((0, 0), |(n, sum), bytes| (n + 1, sum + bytes));
-        let moved =
+        let details =
             format!("copied {}, promoted {}", megabytes(copied.total), megabytes(copied.total - self.survivor_bytes));
-        Aftermath { collection: Collection::default(), to_enqueue, moved }
+        Aftermath { collection: Collection::default(), to_enqueue, details }
     }
 
     fn collect_all(&mut self, cause: Cause, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
         let maximum = self.policy.maximum;
         let plan = full::Plan { maximum, free_bytes: self.free_bytes, last_resort: cause == Cause::LastResort };
-        let outcome = full::collect(&mut self.space, gang, mutators, plan);
+        let outcome = full::collect(&mut self.space, gang, mutators, self.offload.as_mut(), plan);
+        let full::Traced { census, accelerated_objects, took, account, to_enqueue } = outcome.traced;
         self.gaps = Gaps::find(&self.space);
         if cause == Cause::Allocation {
             self.policy.after_overflow(self.space.used());
         }
         self.policy.after_full(self.space.used());
         (self.survivor_regions, self.survivor_bytes) = (0, 0);
-        self.slack_bytes = self.space.used() * REGION_BYTES - outcome.live_bytes;
+        self.slack_bytes = self.space.used() * REGION_BYTES - census.live_bytes.iter().sum::<usize>();
         self.free_bytes = maximum.saturating_sub(self.space.used()) * REGION_BYTES;
-        let compacted = megabytes(outcome.compacted_regions * REGION_BYTES);
-        Aftermath {
-            collection: Collection { whole_heap: true, marked_objects: outcome.marked_objects },
-            to_enqueue: outcome.to_enqueue,
-            moved: format!("marked {} objects, compacted {compacted}", outcome.marked_objects),
-        }
+        let details = format!(
+            "marked {} objects in {took:.2?}{}, compacted {} in {:.2?}",
+            census.objects,
+            account.map(|account| format!(" ({account})")).unwrap_or_default(),
+            megabytes(outcome.compacted_regions * REGION_BYTES),
+            outcome.compaction_took,
+        );
+        let collection =
+            Collection { whole_heap: true, marked_objects: census.objects, gpu_marked_objects: accelerated_objects };
+        Aftermath { collection, to_enqueue, details }
     }
 }

@@ -1,5 +1,6 @@
 //! The collectors that run on the CPU, as plugins. They know the VM only as [`cortado_api::Mutators`].
 
+mod accelerator;
 mod compact;
 mod evacuate;
 mod fixed;
@@ -16,7 +17,9 @@ mod verify;
 mod work;
 mod young;
 
+pub use accelerator::{Accelerator, Pending, StoppedHeap, Turn};
 pub use generational::Generational;
+pub use mark::Census;
 pub use none::NoCollector;
 
 /// The longest allocation buffer. It is zeroed just before it is used, and should still be in the cache then.

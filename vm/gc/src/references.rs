@@ -16,7 +16,7 @@ pub trait Trace {
     fn close(&mut self) -> Vec<ObjRef>;
 }
 
-fn referent<'a>(reference: ObjRef) -> &'a Slot {
+pub fn referent<'a>(reference: ObjRef) -> &'a Slot {
     // SAFETY: a trace returns only `Reference` objects.
     unsafe { reference.slot(REFERENT) }
 }

@@ -4,7 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_heap::{CardTable, MarkBits, ObjRef, RegionMap, Shape, Slot, reference_shift, shapes};
+use cortado_heap::layout::ARRAY_ELEMENTS;
+use cortado_heap::{CardTable, MarkBits, ObjRef, RegionMap, Shape, ShapeKind, Slot, reference_shift, shapes};
 
 pub const CACHE_LINE: usize = 64;
 
@@ -12,6 +13,8 @@ pub const CACHE_LINE: usize = 64;
 pub struct Tables {
     pub regions: RegionMap,
     pub cards: CardTable,
+    /// The cards in which a class, a length or a reference has changed since an accelerator last copied them.
+    pub changes: Option<CardTable>,
     pub marks: MarkBits,
     pub shapes: shapes::Table,
     shift: u32,
@@ -19,14 +22,36 @@ pub struct Tables {
 
 impl Tables {
     /// The heap must have been reserved.
-    pub fn reserve(heap_bytes: usize) -> io::Result<Self> {
+    pub fn reserve(heap_bytes: usize, notes_changes: bool) -> io::Result<Self> {
         Ok(Self {
             regions: RegionMap::reserve()?,
             cards: CardTable::reserve(heap_bytes)?,
+            changes: notes_changes.then(|| CardTable::reserve(heap_bytes)).transpose()?,
             marks: MarkBits::reserve(heap_bytes)?,
             shapes: shapes::Table::get(),
             shift: reference_shift(),
         })
+    }
+
+    pub fn with_marks(self, marks: MarkBits) -> Self {
+        Self { marks, ..self }
+    }
+
+    #[inline]
+    pub fn note_change(&self, address: usize) {
+        self.changes.inspect(|changes| changes.dirty(address));
+    }
+
+    pub fn note_changes(&self, range: Range<usize>) {
+        self.changes.inspect(|changes| changes.dirty_all(range));
+    }
+
+    /// Notes all that a trace reads of a large object.
+    pub fn note_large_object(&self, object: ObjRef) {
+        let is_primitive = matches!(self.shape(object).kind, ShapeKind::PrimitiveArray { .. });
+        self.note_changes(
+            object.address()..object.address() + if is_primitive { ARRAY_ELEMENTS } else { object.size() },
+        );
     }
 
     /// The address in a slot, zero for null.

@@ -14,7 +14,7 @@ use crate::gang::Gang;
 use crate::tables::prefetch_range;
 
 /// How many steps a worker takes before it looks whether others need work.
-const QUANTUM: usize = 512;
+pub const QUANTUM: usize = 512;
 /// A trace that is shorter than this many steps is not worth waking helpers for.
 const SOLO_STEPS: usize = 32 * 1024;
 /// How long an idle worker looks for tasks before it sleeps.

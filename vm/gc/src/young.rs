@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_api::{Mutators, Root};
 use cortado_heap::layout::ALIGNMENT;
-use cortado_heap::{CARD_BYTES, ObjRef, Region, RegionKind, ShapeKind, Slot};
+use cortado_heap::{ObjRef, Region, RegionKind, ShapeKind, Slot};
 use parking_lot::Mutex;
 
 use crate::evacuate::{self, CardedRange, Copied, Destination, Evacuation, Evacuator};
@@ -92,7 +92,7 @@ fn promote_in_place(space: &mut Space, region: Region) {
         }
     }
     tables.cards.clean(region.range());
-    filled.clone().step_by(CARD_BYTES).for_each(|card| tables.cards.dirty(card));
+    tables.cards.dirty_all(filled.clone());
     space.fill_to(region, filled.end);
     space.reopen(region);
 }

@@ -45,6 +45,18 @@ impl CardTable {
         self.card(address).store(DIRTY_CARD, Relaxed);
     }
 
+    /// Dirties every card that `range` touches.
+    pub fn dirty_all(self, range: Range<usize>) {
+        (range.start - range.start % CARD_BYTES..range.end).step_by(CARD_BYTES).for_each(|card| self.dirty(card));
+    }
+
+    /// How many of the whole cards of `range` are dirty. No other thread may be using them.
+    pub fn count_dirty(self, range: Range<usize>) -> usize {
+        // SAFETY: the table covers the heap, and nobody writes these cards meanwhile.
+        let cards = unsafe { std::slice::from_raw_parts(self.entry(range.start), range.len() >> CARD_SHIFT) };
+        cards.iter().filter(|&&card| card != 0).count()
+    }
+
     #[inline]
     pub fn is_dirty(self, address: usize) -> bool {
         self.card(address).load(Relaxed) != 0

@@ -72,6 +72,15 @@ impl MarkBits {
         unsafe { self.entry(range.start).write_bytes(0, range.len() >> CARD_SHIFT) }
     }
 
+    /// The bits of whole cards, lowest address first.
+    ///
+    /// # Safety
+    /// Nothing else may use these bits while the slice lives, and a bit may be set only where an object starts.
+    pub unsafe fn bytes<'a>(self, range: Range<usize>) -> &'a mut [u8] {
+        // SAFETY: the table covers the heap, and the caller has this part to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.entry(range.start).cast(), range.len() / ALIGNMENT / 8) }
+    }
+
     /// Clears a card's bits and returns the objects that they stood for, in order.
     #[inline]
     pub fn take_card(self, card: usize) -> impl Iterator<Item = ObjRef> {

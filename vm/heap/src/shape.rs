@@ -1,6 +1,7 @@
 //! The flat table that tells a collector how each class's instances are laid out.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::layout::MAX_CLASSES;
 use crate::{ObjRef, low_memory};
@@ -46,6 +47,7 @@ pub mod shapes {
     use super::*;
 
     static TABLE: OnceLock<usize> = OnceLock::new();
+    static HIGHEST: AtomicU32 = AtomicU32::new(0);
 
     /// Describes `class`.
     ///
@@ -53,8 +55,28 @@ pub mod shapes {
     /// No collection may be running, and no other thread may be reading the shape of `class`.
     pub unsafe fn define(class: ClassId, shape: Shape) {
         assert!((class.0 as usize) < MAX_CLASSES);
+        HIGHEST.fetch_max(class.0, Relaxed);
         // SAFETY: the table has an entry for every id, and the caller excludes readers.
         unsafe { Table::get().entry(class).write(shape) }
+    }
+
+    /// Undoes [`define`], before the memory that the shape refers to is freed.
+    ///
+    /// # Safety
+    /// As for [`define`], and the class must have no live instance.
+    pub unsafe fn forget(class: ClassId) {
+        // SAFETY: the table has an entry for every id, and the caller excludes readers.
+        unsafe { Table::get().entry(class).write_bytes(0, 1) }
+    }
+
+    /// The shape, if any, of each class from zero to the highest that has been defined.
+    ///
+    /// # Safety
+    /// No class may be defined or forgotten while the shapes are in use.
+    pub unsafe fn all() -> impl Iterator<Item = Option<&'static Shape>> {
+        let table = Table::get();
+        // SAFETY: `has` shows that the class is defined.
+        (0..=HIGHEST.load(Relaxed)).map(ClassId).map(move |class| table.has(class).then(|| unsafe { table.of(class) }))
     }
 
     /// # Safety
@@ -88,10 +110,10 @@ pub mod shapes {
             unsafe { &*self.entry(class) }
         }
 
-        /// Whether `class` has ever been defined. No other thread may be defining it.
+        /// Whether `class` is defined. No other thread may be defining it.
         pub fn has(self, class: ClassId) -> bool {
             let pointer_and_length = |entry: *mut Shape| {
-                // SAFETY: every entry is readable, and one that was never written is all zero.
+                // SAFETY: every entry is readable, and one that is not defined is all zero.
                 unsafe { (&raw const (*entry).references).cast::<[usize; 2]>().read() }
             };
             (class.0 as usize) < MAX_CLASSES && pointer_and_length(self.entry(class)) != [0, 0]

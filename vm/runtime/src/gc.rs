@@ -134,6 +134,7 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
     COLLECTIONS.fetch_add(1, Relaxed);
     if collection.whole_heap { &vm.stats.full_collections } else { &vm.stats.young_collections }.add(1);
     vm.stats.marked_objects.add(collection.marked_objects);
+    vm.stats.gpu_marked_objects.add(collection.gpu_marked_objects);
     vm.stats.pause_ns.add(start.elapsed().as_nanos() as u64);
     if has_pending_references() {
         let _between_check_and_wait = PENDING_SIGNAL.0.lock();

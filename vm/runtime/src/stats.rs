@@ -54,5 +54,6 @@ stats! {
     young_collections "gc.young",
     full_collections "gc.full",
     marked_objects "gc.marked_objects",
+    gpu_marked_objects "gc.gpu_marked_objects",
     pause_ns "gc.pause_ns",
 }

@@ -43,7 +43,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn store(&mut self, access: Access, [base, index]: [NodeId; 2], value: NodeId) {
-        let barrier = access.cell == Cell::Compressed && self.stamp(value) != Stamp::Null;
+        let barrier = access.cell == Cell::Compressed;
         self.append(Op::Store { access, barrier }, &[base, index, value], Stamp::Void);
     }
 

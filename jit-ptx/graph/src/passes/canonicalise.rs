@@ -107,9 +107,6 @@ fn canonicalise(graph: &mut Graph, vm: &dyn VmView, node: NodeId) {
             return graph.dissolve_merge(node);
         }
         Op::Load { access } => known_load(graph, vm, access, graph.input(node, 0), graph.stamp(graph.input(node, 0))),
-        Op::Store { access, barrier: true } if graph.stamp(graph.input(node, 2)) == Stamp::Null => {
-            return graph.set_op(node, Op::Store { access, barrier: false });
-        }
         Op::Divide { remainder } => graph.divide_by_constant(graph.input(node, 0), graph.input(node, 1), remainder),
         Op::Phi => phi(graph, vm, node),
         Op::Unary { .. } | Op::Binary { .. } | Op::FusedMultiplyAdd | Op::Select { .. } => pure(graph, vm, node),

@@ -122,6 +122,7 @@ impl Registry {
             // SAFETY: the class came from a `Box`, and nothing refers to it.
             unsafe {
                 table_entry(class.id).write(std::ptr::null());
+                cortado_heap::shapes::forget(class.id);
                 drop(Box::from_raw(std::ptr::from_ref(class).cast_mut()));
             }
         }

@@ -24,7 +24,6 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, node: NodeId, access: Access, barrier: bool) {
         let Access { cell, volatile, .. } = access;
         let (address, value) = (self.address(node, access), self.graph.input(node, 2));
-        let barrier = barrier && self.graph.constant(value) != Some(Constant::Null);
         let value = match self.graph.constant(value) {
             Some(Constant::Float { bits }) => Input::Known(bits.cast_signed().into()),
             Some(Constant::Double { bits: 0 }) => Input::Known(0.into()),
