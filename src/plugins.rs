@@ -6,7 +6,8 @@ use std::{fs, thread};
 
 use cortado_adaptive::{Analytic, Eager, Settings};
 use cortado_api::{Collector, Compiler, Controller, Inliner, Level};
-use cortado_gc::{Generational, NoCollector};
+use cortado_gc::{Accelerator, Generational, NoCollector};
+use cortado_gc_gpu::{GpuMarker, When};
 use cortado_gpu::{Choice, Gpu};
 use cortado_graph::{NoInliner, Optimiser, ProfileInliner};
 use cortado_runtime::Config;
@@ -59,6 +60,7 @@ plugins! {
     /// The collector.
     Gc "--gc" {
         Generational "generational" "a copying nursery and a compacting old space, traced in parallel",
+        Gpu "gpu" "like generational, but full collections of large heaps mark on the device",
         None "none" "never collects, so a full heap is an OutOfMemoryError",
     }
     /// The highest engine.
@@ -83,6 +85,13 @@ plugins! {
         Off "off" "no device",
         Cuda "cuda" "an NVIDIA GPU, and an error if there is none",
         Sim "sim" "the PTX simulator, for tests: it is exact, and slower than the CPU",
+    }
+    /// What is sent to the device.
+    Offload "--offload" {
+        Auto "auto" "what is expected to be quicker there",
+        Always "always" "all that can go there, for tests",
+        Marking "marking" "every full mark of --gc=gpu, and no loop",
+        Never "never" "nothing",
     }
 }
 
@@ -132,7 +141,7 @@ impl Options {
             highest_level,
             controller: self.controller(highest_level)?,
             offloader: None,
-            collector: self.collector()?,
+            collector: self.collector(gpu)?,
             diagnostics: self.diagnostics.clone(),
             gc_stress: self.gc_stress,
             enable_preview: self.enable_preview,
@@ -174,12 +183,29 @@ impl Options {
         sentences
     }
 
-    fn collector(&self) -> Result<Box<dyn Collector>, Error> {
+    fn collector(&self, gpu: &Gpu) -> Result<Box<dyn Collector>, Error> {
         let (heap, diagnostics) = (self.sizes.heap(self.gc_verify)?, self.diagnostics.clone());
         Ok(match self.gc.unwrap_or_default() {
             Gc::Generational => Box::new(Generational::new(heap, diagnostics).map_err(Error::Heap)?),
+            Gc::Gpu => {
+                Box::new(Generational::with_accelerator(heap, diagnostics, self.marker(gpu)).map_err(Error::Heap)?)
+            }
             Gc::None => Box::new(NoCollector::new(heap, diagnostics).map_err(Error::Heap)?),
         })
+    }
+
+    fn marker(&self, gpu: &Gpu) -> Option<Box<dyn Accelerator>> {
+        let when = match self.offload.unwrap_or_default() {
+            Offload::Auto => When::Worthwhile,
+            Offload::Always | Offload::Marking => When::Always,
+            Offload::Never => return None,
+        };
+        // Opening a device can take seconds, and the program need not wait for that.
+        let opened = gpu.clone();
+        _ = thread::Builder::new().name("gpu-open".into()).spawn(move || {
+            _ = opened.wait().inspect_err(|reason| eprintln!("cortado: --gc=gpu marks on the CPU: {reason}"));
+        });
+        Some(Box::new(GpuMarker::new(gpu.clone(), when)))
     }
 
     fn optimiser(&self, highest_level: Level) -> Result<Box<dyn Compiler>, Error> {

@@ -89,7 +89,7 @@ fn programs_start_and_fail_as_on_java() {
 fn wrong_options_are_refused_with_the_cause() {
     let cases = [
         ("", "Usage: cortado"),
-        ("--gc=fast Main", "--gc=fast is not valid: expected one of generational, none"),
+        ("--gc=fast Main", "--gc=fast is not valid: expected one of generational, gpu, none"),
         ("--opt-level=3 Main", "expected one of 2, 1, 0"),
         ("--explain=jit,all Main", "--explain=all is not valid: expected one of jit, inline, gc"),
         ("--disable-pass=all Main", "--disable-pass=all is not valid: expected one of "),

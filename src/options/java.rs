@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use cortado_api::Topic;
 use cortado_jdk::Program;
 
 use super::words::Words;
@@ -115,6 +116,8 @@ impl Parser {
             options.sizes.direct_memory = Some(size(text, "maximum direct memory size")?);
         } else if let Some(path) = after(&["-Xbootclasspath/a:"]) {
             options.boot_class_path.extend(std::env::split_paths(path));
+        } else if matches!(word, "-verbose:gc" | "-Xlog:gc" | "-Xlog:gc*" | "-XX:+PrintGC") {
+            options.diagnostics.topics.push(Topic::Gc);
         } else if word == "-Xint" {
             options.jit = Some(Jit::Off);
         } else if word == "--enable-preview" {

@@ -13,7 +13,7 @@ use cortado_api::{Diagnostics, Level};
 use cortado_jdk::Program;
 use words::Words;
 
-use crate::plugins::{Adaptive, Device, Gc, Inline, Jit};
+use crate::plugins::{Adaptive, Device, Gc, Inline, Jit, Offload};
 
 /// A command line that cannot be followed. The text says why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +70,7 @@ pub struct Options {
     pub gc_stress: Option<NonZeroU64>,
     pub gc_verify: bool,
     pub gpu: Option<Device>,
+    pub offload: Option<Offload>,
     pub jit: Option<Jit>,
     pub opt_level: Option<Level>,
     pub adaptive: Option<Adaptive>,

@@ -16,6 +16,7 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
             options.gc_stress = Some(flag.text("N")?.parse().map_err(|_| flag.refuse("a number from 1 up"))?)
         }
         "--gc-verify" => options.gc_verify = flag.switch()?,
+        "--offload" => options.offload = Some(flag.plugin()?),
         "--gpu" => options.gpu = Some(flag.plugin()?),
         "--jit" => options.jit = Some(flag.plugin()?),
         "--opt-level" => {

@@ -34,6 +34,11 @@ const NO_INLINER: Mode = Mode { name: "no_inliner", flags: "--adaptive=eager --i
 const NO_GC: Mode = Mode { name: "no_gc", flags: "--gc=none -Xmx4g", raises: "classes.loaded" };
 const GC_STRESS: Mode =
     Mode { name: "gc_stress", flags: "--adaptive=eager --gc-stress=20000 --gc-verify", raises: "jit.o2" };
+const GPU_MARKING: Mode = Mode {
+    name: "gpu_marking",
+    flags: "--gc=gpu --gpu=sim --offload=marking --gc-verify",
+    raises: "gc.gpu_marked_objects",
+};
 
 struct Suite {
     name: &'static str,
@@ -71,6 +76,14 @@ const SUITES: &[Suite] = &[
         options: "-Dscale=0.02 -Drounds=3",
         modes: &[O2],
         more_modes: &[O1, NO_INLINER, NO_GC, GC_STRESS],
+    },
+    Suite {
+        name: "heap",
+        folder: "benches/heap",
+        library: "benches/lib",
+        options: "-Dscale=0.02 -Drounds=3",
+        modes: &[],
+        more_modes: &[GPU_MARKING],
     },
 ];
 

@@ -98,7 +98,9 @@ impl Policy {
         let tolerated = TOLERATED_OVERHEAD * (self.nursery as f64 / SMALLEST_NURSERY as f64).sqrt();
         // One collection may be slow for touching fresh memory, so it takes two to change the size.
         let previous = std::mem::replace(&mut self.overhead, share);
-        if share.min(previous) > tolerated {
+        // With hardly anything to copy, a slow collection was held up by something that size does not cure.
+        let has_work = self.nursery < 4 * SMALLEST_NURSERY || total > report.allocated * REGION_BYTES / 128;
+        if has_work && share.min(previous) > tolerated {
             self.resize_nursery(2 * self.nursery);
         } else if share.max(previous) < tolerated / 4.0 {
             self.resize_nursery(self.nursery - self.nursery / 8);
@@ -146,9 +148,9 @@ mod tests {
     #[test]
     fn the_nursery_follows_the_cost_of_collections_unless_it_is_fixed() {
         let (mut free, mut fixed) = (policy(None), policy(Some(20 << 20)));
-        collect(&mut free, 20, 5000, Copied::default());
-        collect(&mut fixed, 20, 5000, Copied::default());
-        assert_eq!((free.eden(0), fixed.eden(0)), (LARGEST_NURSERY, 20 * MEGABYTE));
+        collect(&mut free, 20, 5000, Copied { total: 1 << 20, again: 0 });
+        collect(&mut fixed, 20, 5000, Copied { total: 1 << 20, again: 0 });
+        assert_eq!((free.eden(0), fixed.eden(0)), (128 * MEGABYTE, 20 * MEGABYTE));
         collect(&mut free, 200, 1, Copied::default());
         assert_eq!(free.eden(0), SMALLEST_NURSERY);
     }

@@ -2,9 +2,14 @@
 
 mod mock;
 
-use cortado_api::{Cause, Collector};
+use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_gc::Generational;
 use cortado_heap::MAX_HEAP;
 use mock::{Kind, Vm};
+
+fn collector() -> Generational {
+    Generational::new(mock::options(MAX_HEAP), Diagnostics::default()).unwrap()
+}
 
 /// Takes all but `left` bytes with arrays whose memory is hardly touched.
 fn ballast(vm: &mut Vm, left: usize) {
@@ -16,13 +21,13 @@ fn ballast(vm: &mut Vm, left: usize) {
 
 #[test]
 fn random_programs_agree_with_the_model() {
-    let mut vm = Vm::new(MAX_HEAP);
+    let mut vm = Vm::new(collector);
     assert_eq!(cortado_heap::reference_shift(), 3);
     mock::program::run(&mut vm, 100, 2000);
 
     // With no room for copies, the nursery is collected where it is.
     drop(vm);
-    let mut vm = Vm::new(MAX_HEAP);
+    let mut vm = Vm::new(collector);
     ballast(&mut vm, 4 << 20);
     let mut nodes = 0;
     while vm.build(1, Kind::Bytes(50_000), &[]).is_some() && vm.build(0, Kind::Node, &[0, 1]).is_some() {

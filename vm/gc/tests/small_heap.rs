@@ -4,25 +4,30 @@ mod mock;
 
 use std::collections::HashSet;
 
-use cortado_api::{Cause, Collector};
+use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_gc::Generational;
 use cortado_heap::ReferenceStrength::*;
 use mock::{Kind, Vm};
 
 const MAXIMUM: usize = 16 << 20;
 
+fn collector() -> Generational {
+    Generational::new(mock::options(MAXIMUM), Diagnostics::default()).unwrap()
+}
+
 #[test]
 fn random_programs_agree_with_the_model() {
     for seed in 0..4 {
-        let mut vm = Vm::new(MAXIMUM);
+        let mut vm = Vm::new(collector);
         mock::program::run(&mut vm, seed, 2000);
-        assert!(vm.young_collections > 0 && vm.full_collections > 0);
+        assert!(vm.collections.iter().any(|collection| !collection.whole_heap));
     }
     assert_eq!(cortado_heap::reference_shift(), 0);
 }
 
 #[test]
 fn nearly_all_of_the_heap_can_be_filled_and_used_again() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     for length in [1000, 30_000, 3_000_000] {
         let mut filled = 0;
         while vm.build(1, Kind::Bytes(length), &[]).is_some() && vm.build(0, Kind::Node, &[0, 1]).is_some() {
@@ -38,17 +43,17 @@ fn nearly_all_of_the_heap_can_be_filled_and_used_again() {
 
 #[test]
 fn short_lived_objects_need_no_full_collection() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     for length in [10_000, 300_000].repeat(300) {
         vm.build(0, Kind::Bytes(length), &[]).unwrap();
     }
-    assert!(vm.young_collections > 10);
-    assert_eq!(vm.full_collections, 0);
+    assert!(vm.collections.len() > 10);
+    assert!(vm.collections.iter().all(|collection| !collection.whole_heap));
 }
 
 #[test]
 fn the_room_of_dead_mirrors_is_reused_between_live_ones() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     for index in 0..20_000 {
         let root = usize::from(index % 20 != 0);
         vm.build(root, Kind::Mirror(200 + index % 300), &[0]).unwrap();
@@ -59,7 +64,7 @@ fn the_room_of_dead_mirrors_is_reused_between_live_ones() {
 
 #[test]
 fn a_pinned_object_stays_and_moves_again_once_it_is_released() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     vm.build(1, Kind::Wide, &[]);
     let pinned = vm.build(0, Kind::Node, &[]).unwrap();
     vm.roots.strong[1] = None;
@@ -76,7 +81,7 @@ fn a_pinned_object_stays_and_moves_again_once_it_is_released() {
 #[test]
 fn a_finalizable_object_loses_its_weak_references_first_and_its_phantom_ones_last() {
     for cause in [Cause::Allocation, Cause::Explicit] {
-        let mut vm = Vm::new(MAXIMUM);
+        let mut vm = Vm::new(collector);
         vm.build(0, Kind::Node, &[]);
         for (root, strength) in [(1, Weak), (2, Final), (3, Phantom)] {
             vm.build(root, Kind::Reference(strength), &[0]);
@@ -95,7 +100,7 @@ fn a_finalizable_object_loses_its_weak_references_first_and_its_phantom_ones_las
 
 #[test]
 fn a_long_list_needs_no_deep_stack() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     for _ in 0..200_000 {
         vm.build(0, Kind::Node, &[0]).unwrap();
     }
@@ -105,7 +110,7 @@ fn a_long_list_needs_no_deep_stack() {
 #[test]
 #[should_panic = "which is young, from a clean card"]
 fn verification_finds_a_store_without_its_barrier() {
-    let mut vm = Vm::new(MAXIMUM);
+    let mut vm = Vm::new(collector);
     let mirror = vm.build(0, Kind::Mirror(1), &[]).unwrap();
     mirror.extra_slots(mirror.shape())[0].store(vm.allocate(Kind::Node));
     vm.collect(Cause::Allocation);

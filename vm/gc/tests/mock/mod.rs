@@ -8,7 +8,7 @@ pub mod program;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use cortado_api::{Barrier, Cause, Collection, Collector, Diagnostics, HeapOptions, Mutators, Placement, Root};
+use cortado_api::{Barrier, Cause, Collection, Collector, HeapOptions, Mutators, Placement, Root};
 use cortado_gc::Generational;
 use cortado_heap::layout::*;
 use cortado_heap::{ObjRef, ReferenceStrength};
@@ -17,6 +17,10 @@ use model::{Id, Model, id_of};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 const ROOTS: usize = 64;
+
+pub fn options(maximum: usize) -> HeapOptions {
+    HeapOptions { maximum, initial: None, nursery: Some(2 << 20), verify: true }
+}
 
 #[derive(Default)]
 pub struct Roots {
@@ -65,21 +69,18 @@ pub struct Vm {
     pub roots: Roots,
     model: Model,
     buffer: Range<usize>,
-    pub young_collections: usize,
-    pub full_collections: usize,
+    pub collections: Vec<Collection>,
 }
 
 impl Vm {
-    /// Waits for the process's heap and empties it. Every call in a process must name the same `maximum`.
-    pub fn new(maximum: usize) -> Self {
+    /// Waits for the process's heap and empties it. Only the first call in a process uses `create`.
+    pub fn new(create: fn() -> Generational) -> Self {
         static COLLECTOR: Mutex<Option<Generational>> = Mutex::new(None);
-        let options = HeapOptions { maximum, initial: None, nursery: Some(2 << 20), verify: true };
-        let create = || Generational::new(options, Diagnostics::default()).unwrap();
         let collector = MutexGuard::map(COLLECTOR.lock(), |collector| collector.get_or_insert_with(create));
         collector.collect(Cause::LastResort, &mut Roots::default());
         assert_eq!(collector.usage().used, 0);
         let roots = Roots { strong: vec![None; ROOTS], weak: vec![None; ROOTS], ..Roots::default() };
-        Self { collector, roots, model: Model::new(), buffer: 0..0, young_collections: 0, full_collections: 0 }
+        Self { collector, roots, model: Model::new(), buffer: 0..0, collections: Vec::new() }
     }
 
     /// A new object, or `None` if no collection makes room for it. Only roots stay valid across this call.
@@ -138,7 +139,7 @@ impl Vm {
         self.roots.enqueued.clear();
         let collection = self.collector.collect(cause, &mut self.roots);
         assert!(collection.whole_heap || cause == Cause::Allocation);
-        *if collection.whole_heap { &mut self.full_collections } else { &mut self.young_collections } += 1;
+        self.collections.push(collection);
         self.model.check(&before, &self.roots, cause, collection);
 
         let Roots { unfinalized, finalized, enqueued, .. } = &mut self.roots;
