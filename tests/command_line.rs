@@ -160,6 +160,19 @@ fn decisions_are_explained_and_code_is_dumped() {
 }
 
 #[test]
+fn the_marking_demo_logs_the_phases_on_the_device_or_the_lack_of_one() {
+    let demo = |gpu: &str| {
+        let arguments = format!("--gc=gpu --gpu={gpu} --offload=marking -verbose:gc demos/Marking.java 5000");
+        let outcome = succeed(cortado(&arguments).current_dir(env!("CARGO_MANIFEST_DIR")));
+        assert!(outcome.stdout.contains("collection 3"));
+        outcome.stderr
+    };
+    let log = demo("sim");
+    assert!(["[gc] full (Explicit)", "upload", "mark", "download"].iter().all(|word| log.contains(word)), "{log}");
+    assert_eq!(demo("off").matches("cortado: --gc=gpu marks on the CPU").count(), 1);
+}
+
+#[test]
 fn the_demos_run() {
     for (demo, sign) in
         [("Hello", "Hello from Cortado"), ("Warmup", "drawing 256"), ("Garbage", "round 5"), ("WordCount", "cortado")]
