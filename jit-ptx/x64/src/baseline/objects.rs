@@ -116,7 +116,7 @@ impl Translator<'_> {
             _ => self.register_or_immediate(operand, RAX),
         };
         self.masm.store_value(kind, address, value, volatile);
-        if is_object {
+        if kind == Kind::Reference {
             self.masm.write_barrier(address);
         }
     }
