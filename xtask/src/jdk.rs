@@ -34,7 +34,7 @@ pub fn ensure() -> Result<Jdk> {
     if let Some(jdk) = find() {
         return Ok(jdk);
     }
-    eprintln!("xtask: found no JDK 17 or 25 with a compiler, so one will be installed");
+    eprintln!("xtask: found no JDK 17, 21 or 25 with a compiler, so one will be installed");
     for mut commands in installers(&prefix) {
         let announce_and_run = |command: &mut Command| {
             eprintln!("xtask: {command:?}");

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// The feature releases that Cortado runs on, oldest first.
-pub const SUPPORTED_RELEASES: [u32; 2] = [17, 25];
+pub const SUPPORTED_RELEASES: [u32; 3] = [17, 21, 25];
 
 const SYSTEM_FOLDER: &str = "/usr/lib/jvm";
 
-const ADVICE: &str = "Cortado runs on the class library of JDK 17 or 25. Install one, for example with\n    \
+const ADVICE: &str = "Cortado runs on the class library of JDK 17, 21 or 25. Install one, for example with\n    \
     sudo apt install openjdk-17-jdk-headless\n\
     or from https://adoptium.net, and name its folder with --jdk=DIR or JAVA_HOME.";
 
