@@ -144,6 +144,7 @@ impl Options {
             collector: self.collector(gpu)?,
             diagnostics: self.diagnostics.clone(),
             gc_stress: self.gc_stress,
+            deopt_stress: self.deopt_stress,
             enable_preview: self.enable_preview,
             perf_map: self.perf_map,
         })

@@ -68,6 +68,7 @@ pub struct Options {
     pub jdk: Option<PathBuf>,
     pub gc: Option<Gc>,
     pub gc_stress: Option<NonZeroU64>,
+    pub deopt_stress: Option<NonZeroU64>,
     pub gc_verify: bool,
     pub gpu: Option<Device>,
     pub offload: Option<Offload>,

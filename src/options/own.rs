@@ -1,5 +1,7 @@
 //! The flags that `java` does not have.
 
+use std::num::NonZeroU64;
+
 use cortado_api::{Level, Topic};
 
 use super::{Options, Query, UsageError};
@@ -12,9 +14,8 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
     match name {
         "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
         "--gc" => options.gc = Some(flag.plugin()?),
-        "--gc-stress" => {
-            options.gc_stress = Some(flag.text("N")?.parse().map_err(|_| flag.refuse("a number from 1 up"))?)
-        }
+        "--gc-stress" => options.gc_stress = Some(flag.count()?),
+        "--deopt-stress" => options.deopt_stress = Some(flag.count()?),
         "--gc-verify" => options.gc_verify = flag.switch()?,
         "--offload" => options.offload = Some(flag.plugin()?),
         "--gpu" => options.gpu = Some(flag.plugin()?),
@@ -52,6 +53,10 @@ impl<'a> Flag<'a> {
     fn text(self, placeholder: &str) -> Result<&'a str, UsageError> {
         let missing = || UsageError(format!("{0} needs a value, as in {0}={placeholder}", self.name));
         self.value.filter(|value| !value.is_empty()).ok_or_else(missing)
+    }
+
+    fn count(self) -> Result<NonZeroU64, UsageError> {
+        self.text("N")?.parse().map_err(|_| self.refuse("a number from 1 up"))
     }
 
     fn switch(self) -> Result<bool, UsageError> {

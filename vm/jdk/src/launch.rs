@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use cortado_home::Jdk;
-use cortado_runtime::{Config, Vm, gc};
+use cortado_runtime::{Config, Vm};
 use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
@@ -146,7 +146,7 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
     if takes_arguments {
         arguments.push(array_of(t, Class::string(), launch.main_arguments(), platform_string)?.into());
     }
-    gc::start_stress(t);
+    t.start_stress();
     t.call_virtual(main, &arguments).map(drop)
 }
 

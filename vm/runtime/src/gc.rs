@@ -34,7 +34,7 @@ static CLASS_LIMIT: AtomicUsize = AtomicUsize::new(CLASS_ALLOWANCE);
 static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
 
 /// From now on, collects after every so many allocations, if the configuration asks for that.
-pub fn start_stress(t: &mut Mutator) {
+pub(crate) fn start_stress(t: &mut Mutator) {
     if vm().gc_stress.is_some() {
         STRESS_COUNT.store(1, Relaxed);
         // Takes back the buffers, so that every allocation is seen.

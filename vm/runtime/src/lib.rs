@@ -13,6 +13,7 @@ mod jit;
 mod library;
 pub mod objects;
 mod stats;
+mod stress;
 pub mod threads;
 mod vm;
 

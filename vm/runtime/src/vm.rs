@@ -24,8 +24,10 @@ pub struct Config {
     pub diagnostics: Diagnostics,
     /// The stack of a thread that asks for no size, in bytes.
     pub stack_size: usize,
-    /// Collect after every so many allocations, once [`gc::start_stress`](crate::gc::start_stress) is called.
+    /// Collect after every so many allocations, once [`Mutator::start_stress`](crate::Mutator::start_stress) is called.
     pub gc_stress: Option<NonZeroU64>,
+    /// Deoptimise at every so many yield points, once [`Mutator::start_stress`](crate::Mutator::start_stress) is called.
+    pub deopt_stress: Option<NonZeroU64>,
     /// Accept the class files of this release's preview features.
     pub enable_preview: bool,
     /// Name compiled code for Linux `perf`.
@@ -43,6 +45,7 @@ pub struct Vm {
     pub stack_size: usize,
     pub enable_preview: bool,
     pub(crate) gc_stress: Option<NonZeroU64>,
+    pub(crate) deopt_stress: Option<NonZeroU64>,
     pub(crate) jit: Jit,
 }
 
@@ -73,6 +76,7 @@ impl Vm {
             stack_size: config.stack_size,
             enable_preview: config.enable_preview,
             gc_stress: config.gc_stress,
+            deopt_stress: config.deopt_stress,
             jit,
         };
         VM.set(started).map_err(|_| io::Error::other("a process can hold only one VM"))?;

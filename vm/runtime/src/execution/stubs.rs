@@ -7,7 +7,7 @@ use crate::execution::deoptimise::{self, Reason};
 use crate::execution::{Anchor, Frame, FrameKind, Registers, Transfer, entry, unwind};
 use crate::objects::{new_array, new_instance, new_multi_array};
 use crate::threads::monitor;
-use crate::{Class, Handle, Mutator, Obj, Throws, exceptions, vm};
+use crate::{Class, Handle, Mutator, Obj, Throws, exceptions, stress, vm};
 
 /// Runs the stub whose frame is `registers`. True to return to the caller, false to follow the thread's transfer.
 ///
@@ -93,6 +93,7 @@ fn check_entry(t: &mut Mutator) -> Throws<Option<Transfer>> {
     }
     t.poll();
     vm().jit.sample_entry(t, frame);
+    stress::at_yield_point(t);
     Ok(None)
 }
 
@@ -102,7 +103,11 @@ fn poll(t: &mut Mutator) -> Option<Transfer> {
     let was_sampled = vm().jit.sample_poll(t, frame);
     // A frame that goes on running in overtaken code starts again from the interpreter, to reach the better code.
     let is_overtaken = matches!(frame.kind, FrameKind::Optimised { code, .. } if code.is_retired());
-    (was_sampled && is_overtaken).then(|| deoptimise::rebuild(t, frame, Reason::Requested))
+    if was_sampled && is_overtaken {
+        return Some(deoptimise::rebuild(t, frame, Reason::Requested));
+    }
+    stress::at_yield_point(t);
+    None
 }
 
 fn interpret(t: &mut Mutator) -> Transfer {

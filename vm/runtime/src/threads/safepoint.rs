@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Mutator, Thread};
+use crate::{Mutator, Thread, stress};
 
 /// Held for the whole of a stop, and only ever waited for by stopped threads.
 static STOPPER: Mutex<()> = Mutex::new(());
@@ -88,7 +88,8 @@ impl StoppedWorld {
 impl Mutator {
     /// Stops here if another thread has asked for that.
     pub fn poll(&mut self) {
-        self.thread().stack_limit().store(self.local().stack_floor, SeqCst);
+        let limit = if stress::stops_at_every_poll() { usize::MAX } else { self.local().stack_floor };
+        self.thread().stack_limit().store(limit, SeqCst);
         wait_for_restart(self.thread());
     }
 

@@ -1,0 +1,128 @@
+//! Random Java methods must do the same on `java` and in every engine. One that does not is shrunk and printed.
+//!
+//! `GENERATE_FROM` is the first seed, and `GENERATE_MINUTES` how long to go on with the next ones.
+
+mod grammar;
+#[path = "../support/mod.rs"]
+mod support;
+mod tree;
+
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use cortado_home::Jdk;
+use grammar::Grammar;
+use tempfile::TempDir;
+use tree::Tree;
+
+const METHODS_PER_PROGRAM: u64 = 60;
+
+/// The flags of each engine, and a counter that shows that they took effect.
+const ENGINES: [(&str, &str); 8] = [
+    ("--jit=off", "classes.loaded"),
+    ("--jit=baseline", "jit.baseline"),
+    ("--adaptive=analytic", "jit.baseline"),
+    ("--adaptive=eager --opt-level=0", "jit.o0"),
+    ("--adaptive=eager --opt-level=1", "jit.o1"),
+    ("--adaptive=eager", "jit.o2"),
+    ("--adaptive=eager --deopt-stress=997", "jit.deoptimizations"),
+    ("--adaptive=eager --gc-stress=4999", "gc.young"),
+];
+
+/// The variables that the grammar names, around a `#` for its statements.
+const METHOD: &str = "(int n, int x, long y) {
+int i0 = n, i1 = x, i2 = 1, i3 = x >> 8; long l0 = y, l1 = 3; float f0 = n, f1 = 0.25f; double d0 = x, d1 = -1.5;
+byte b0 = (byte) x; short s0 = (short) y; char c0 = 'c'; boolean z = (x & 1) == 0; int[] ia = ints, ja = moreInts;
+Box p = new Box(x), q = boxes[n & 7]; Shape shape = shapes[0]; Integer boxed = n; Object object = null;
+#
+return i0 + 3L * i1 + 5L * i2 + 7L * i3 + l0 + 3 * l1 + Float.floatToIntBits(f0) + Float.floatToIntBits(f1)
+    + Double.doubleToLongBits(d0) + Double.doubleToLongBits(d1) + b0 + s0 + c0 + (z ? 1 : 0) + ia[9] + ja[70]
+    + p.digest() + q.digest() + shape.area(2) + boxed + (object instanceof Box box ? box.i : 0);
+}
+";
+
+/// Compiled methods, and what `java` prints for them: a line each.
+struct Program<'a> {
+    jdk: &'a Jdk,
+    folder: TempDir,
+    expected: String,
+}
+
+impl<'a> Program<'a> {
+    fn new(jdk: &'a Jdk, methods: &[Tree]) -> Self {
+        let (before, after) = METHOD.split_once('#').unwrap();
+        let mut source = String::from("import java.util.*; import java.util.stream.*; class Main extends Harness {\n");
+        let mut calls = String::new();
+        for (index, method) in methods.iter().enumerate() {
+            source += &format!("static long m{index}{before}{method}{after}");
+            calls += &format!("run(\"m{index}\", Main::m{index});\n");
+        }
+        source += &format!("public static void main(String[] arguments) throws Exception {{\n{calls}}}}}\n");
+
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("Main.java"), source).unwrap();
+        fs::write(folder.path().join("Harness.java"), include_str!("Harness.java")).unwrap();
+        let run = |tool: &str, arguments: &str| {
+            support::succeed(support::command(jdk.tool(tool), jdk).args(arguments.split(' ')).current_dir(&folder))
+        };
+        run("javac", "-J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -nowarn Main.java Harness.java");
+        let expected = run("java", "-XX:TieredStopAtLevel=1 Main").stdout;
+        Program { jdk, folder, expected }
+    }
+
+    /// The first method that goes wrong with these flags, and Cortado's standard error.
+    fn first_failure(&self, flags: &str) -> Option<(usize, String)> {
+        let mut cortado = support::command(support::CORTADO, self.jdk);
+        cortado.args(flags.split(' ')).args(["--stats=stats.json", "Main"]).current_dir(&self.folder);
+        let outcome = support::run(&mut cortado);
+        let mut actual = outcome.stdout.lines();
+        Some((self.expected.lines().position(|line| actual.next() != Some(line))?, outcome.stderr))
+    }
+}
+
+/// Checks the methods of `first_seed` and the next seeds.
+fn check(jdk: &Jdk, grammar: &Grammar, first_seed: u64) {
+    let methods: Vec<_> = (first_seed..first_seed + METHODS_PER_PROGRAM).map(|seed| grammar.method(seed)).collect();
+    let program = Program::new(jdk, &methods);
+    for (flags, counter) in ENGINES {
+        if let Some((index, errors)) = program.first_failure(flags) {
+            let mut method = methods[index].clone();
+            let mut fails =
+                |method: &Tree| Program::new(jdk, std::slice::from_ref(method)).first_failure(flags).is_some();
+            eprintln!("m{index} of GENERATE_FROM={first_seed} fails on JDK {} with {flags}\n{errors}", jdk.release);
+            assert!(fails(&method), "only after the other methods in {}", program.folder.keep().display());
+            method.shrink(&mut fails);
+            panic!(
+                "it shrinks to this, in {}:\n{method}",
+                Program::new(jdk, &[method.clone()]).folder.keep().display()
+            );
+        }
+        let count = support::counter(&program.folder.path().join("stats.json"), counter);
+        assert!(count > Some(0), "with {flags}, {counter} is {count:?}");
+    }
+}
+
+#[test]
+fn every_engine_agrees_with_java() {
+    let setting = |name| env::var(name).map_or(0, |number| number.parse().expect("a number"));
+    let (first_seed, duration) = (setting("GENERATE_FROM"), Duration::from_mins(setting("GENERATE_MINUTES")));
+    let (grammar, jdks, start) = (Grammar::read(), support::jdks(), Instant::now());
+    for (round, jdk) in (0..).zip(jdks.iter().cycle()) {
+        check(jdk, &grammar, first_seed + round * METHODS_PER_PROGRAM);
+        println!("{} methods agree", (round + 1) * METHODS_PER_PROGRAM);
+        if start.elapsed() >= duration {
+            break;
+        }
+    }
+}
+
+#[test]
+fn shrinking_keeps_only_what_the_failure_needs() {
+    let grammar = Grammar::read();
+    let mut fails = |method: &Tree| method.to_string().contains("synchronized");
+    let mut method = Tree::sequence((0..20).map(|seed| grammar.method(seed)).collect());
+    assert!(fails(&method));
+    method.shrink(&mut fails);
+    let shrunk = method.to_string();
+    assert!(shrunk.matches("synchronized").count() == 1 && shrunk.len() < 400, "{shrunk}");
+}
