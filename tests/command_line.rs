@@ -141,6 +141,15 @@ fn the_help_names_every_plugin() {
 }
 
 #[test]
+fn a_missing_gpu_is_an_error_only_on_request() {
+    let without_gpu = |line| run(cortado(line).env("CUDA_VISIBLE_DEVICES", ""));
+    assert!(without_gpu("--plugins").stdout.contains("Device: none ("));
+    assert!(without_gpu("--gpu=sim --plugins").stdout.contains("Device: the PTX simulator"));
+    let refused = without_gpu("--gpu=cuda -jar lib/app.jar");
+    assert!(refused.status == Some(1) && refused.stderr.starts_with("Error: --gpu=cuda: "), "{}", refused.stderr);
+}
+
+#[test]
 fn the_version_goes_where_java_sends_it() {
     assert!(succeed(&mut cortado("-version")).stderr.contains("Cortado"));
     assert!(succeed(&mut cortado("--version")).stdout.contains("Cortado"));
