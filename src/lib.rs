@@ -11,6 +11,7 @@
 //! The JDK's native libraries look for the VM's functions in the executable, so a program that embeds Cortado
 //! needs the link arguments in this package's `build.rs`.
 
+mod emit_ptx;
 mod memory;
 pub mod options;
 pub mod plugins;
@@ -48,7 +49,7 @@ pub enum Error {
 
 /// Runs the program, and ends the process with its exit status. Call it on the main thread.
 pub fn run(options: Options) -> Result<Infallible, Error> {
-    let program = options.program.clone().ok_or(Error::NoProgram)?;
+    let program = options.inspected.clone().or(options.program.clone()).ok_or(Error::NoProgram)?;
     let jdk = Search::new(options.jdk.clone()).find()?;
     let gpu = options.gpu();
     let config = options.config(&gpu)?;
@@ -62,6 +63,7 @@ pub fn run(options: Options) -> Result<Infallible, Error> {
         max_direct_memory: options.sizes.direct_memory.map(|bytes| bytes as u64),
         show_version: options.show_version.map(|stream| stream == options::Stream::Output),
         program,
+        inspector: emit_ptx::inspector,
         arguments: options.arguments,
     };
     cortado_jdk::launch(jdk, config, launch)

@@ -5,11 +5,12 @@ use std::fmt::Write;
 use std::{fs, thread};
 
 use cortado_adaptive::{Analytic, Eager, Settings};
-use cortado_api::{Collector, Compiler, Controller, Inliner, Level};
+use cortado_api::{Collector, Compiler, Controller, Inliner, Level, Offloader};
 use cortado_gc::{Accelerator, Generational, NoCollector};
 use cortado_gc_gpu::{GpuMarker, When};
 use cortado_gpu::{Choice, Gpu};
 use cortado_graph::{NoInliner, Optimiser, ProfileInliner};
+use cortado_offload::Mode;
 use cortado_runtime::Config;
 use cortado_x64::{BaselineCompiler, GraphCompiler};
 
@@ -86,7 +87,7 @@ plugins! {
         Cuda "cuda" "an NVIDIA GPU, and an error if there is none",
         Sim "sim" "the PTX simulator, for tests: it is exact, and slower than the CPU",
     }
-    /// What is sent to the device.
+    /// What is sent to the device, or to all cores.
     Offload "--offload" {
         Auto "auto" "what is expected to be quicker there",
         Always "always" "all that can go there, for tests",
@@ -140,7 +141,7 @@ impl Options {
             optimiser: (jit == Jit::Graph).then(|| self.optimiser(highest_level)).transpose()?,
             highest_level,
             controller: self.controller(highest_level)?,
-            offloader: None,
+            offloader: self.offloader(gpu).filter(|_| jit == Jit::Graph),
             collector: self.collector(gpu)?,
             diagnostics: self.diagnostics.clone(),
             gc_stress: self.gc_stress,
@@ -221,6 +222,15 @@ impl Options {
         }
         optimiser.passes.retain(|pass| self.disabled_passes.iter().all(|name| name != pass.name()));
         Ok(Box::new(GraphCompiler::new(optimiser)))
+    }
+
+    fn offloader(&self, gpu: &Gpu) -> Option<Box<dyn Offloader>> {
+        let mode = match self.offload.unwrap_or_default() {
+            Offload::Auto => Mode::Auto,
+            Offload::Always => Mode::Always,
+            Offload::Marking | Offload::Never => return None,
+        };
+        Some(Box::new(cortado_offload::Offload::new(mode, gpu.clone(), self.diagnostics.clone())))
     }
 
     fn controller(&self, highest_level: Level) -> Result<Box<dyn Controller>, Error> {

@@ -51,6 +51,8 @@ pub struct Sizes {
 pub struct Options {
     pub query: Option<Query>,
     pub program: Option<Program>,
+    /// The method of `--emit-ptx`, which takes the place of the program.
+    pub inspected: Option<Program>,
     /// The program's own arguments.
     pub arguments: Vec<OsString>,
     /// System properties. A later one overrides an earlier one.

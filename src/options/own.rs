@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use cortado_api::{Level, Topic};
+use cortado_jdk::Program;
 
 use super::{Options, Query, UsageError};
 use crate::plugins::Plugin;
@@ -27,6 +28,10 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
         "--rates" => options.rates = Some(flag.text("FILE")?.into()),
         "--inliner" => options.inliner = Some(flag.plugin()?),
         "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
+        "--emit-ptx" => {
+            let names = flag.text("Class.method")?.rsplit_once('.').ok_or_else(|| flag.refuse("Class.method"))?;
+            options.inspected = Some(Program::Inspect { class: names.0.into(), method: names.1.into() });
+        }
         "--perf-map" => options.perf_map = flag.switch()?,
         "--plugins" => options.query = flag.switch()?.then_some(Query::Plugins),
         "--explain" => {

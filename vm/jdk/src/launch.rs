@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
 use crate::prelude::*;
-use crate::{boot, signals, threads};
+use crate::{Inspector, boot, inspect, signals, threads};
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -27,6 +27,11 @@ pub enum Program {
     Module(String),
     /// A source file, which the JDK compiles in memory.
     Source(String),
+    /// Nothing: show a static method to [`Launch::inspector`].
+    Inspect {
+        class: String,
+        method: String,
+    },
     /// Nothing: print the version.
     Version {
         to_stdout: bool,
@@ -42,7 +47,7 @@ impl Program {
             Self::Module(name) => (3, name),
             Self::Source(_) if jdk.release < 22 => (4, "jdk.compiler/com.sun.tools.javac.launcher.Main"),
             Self::Source(_) => (4, "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher"),
-            Self::Version { .. } => return None,
+            Self::Inspect { .. } | Self::Version { .. } => return None,
         })
     }
 }
@@ -63,6 +68,7 @@ pub struct Launch {
     pub show_version: Option<bool>,
     pub program: Program,
     pub arguments: Vec<OsString>,
+    pub inspector: Inspector,
     /// Runs once, just before the process ends.
     pub on_exit: Box<dyn Fn() + Send + Sync>,
 }
@@ -126,6 +132,12 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
     let OpenJdk { jdk, launch, .. } = library();
     if let (&Program::Version { to_stdout }, _) | (_, Some(to_stdout)) = (&launch.program, launch.show_version) {
         t.call_named("java/lang/VersionProps", "print", "(Z)V", &[(!to_stdout).into()])?;
+    }
+    if let Program::Inspect { class, method } = &launch.program
+        && let Err(problem) = inspect::run(t, class, method, launch.inspector)
+    {
+        eprintln!("Error: {problem}");
+        exit(t, 1);
     }
     let Some((mode, target)) = launch.program.target(jdk) else { return Ok(()) };
     let arguments = [true.into(), mode.into(), strings::new(t, target)?.into()];

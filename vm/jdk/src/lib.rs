@@ -7,6 +7,7 @@ mod binding;
 mod boot;
 mod boot_classes;
 mod exports;
+mod inspect;
 mod intrinsics;
 mod invoke;
 mod jni;
@@ -20,6 +21,7 @@ mod shared_object;
 mod signals;
 mod threads;
 
+pub use inspect::Inspector;
 pub use launch::{Launch, Program, launch};
 
 /// The names that nearly every module uses.

@@ -83,6 +83,16 @@ impl Vm {
         Ok(vm())
     }
 
+    /// Shows `body` the VM as a compiler of `method` would see it.
+    pub fn with_view<R>(
+        &self,
+        t: &crate::Mutator,
+        method: &crate::Method,
+        body: impl FnOnce(&dyn cortado_api::VmView) -> R,
+    ) -> R {
+        self.jit.with_view(t, method, body)
+    }
+
     /// Whether any code is compiled.
     pub fn compiles(&self) -> bool {
         self.jit.is_enabled()

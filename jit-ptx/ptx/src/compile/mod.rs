@@ -13,7 +13,8 @@ mod writer;
 
 use std::sync::{Arc, OnceLock};
 
-use cortado_api::{Diagnostics, VmView};
+use cortado_api::{Diagnostics, MethodInfo, VmView};
+use cortado_classfile::{Kind, descriptor};
 use cortado_gpu::Device;
 use cortado_graph::ir::{Cell, Type};
 use cortado_graph::kernel::{Function, Kernel, Output};
@@ -162,24 +163,18 @@ fn body<'a>(
 }
 
 /// A static method as a module. Each thread calls it, and stores what it returns in `results`, under its own number.
-pub fn method_to_ptx(
-    function: &Function,
-    name: &str,
-    parameters: &[Type],
-    result: Type,
-    vm: &dyn VmView,
-) -> Result<String, Error> {
+pub fn method_to_ptx(function: &Function, method: &MethodInfo<'_>, vm: &dyn VmView) -> Result<String, Error> {
+    let type_of = |descriptor| Type::of(Kind::of(descriptor));
+    let result = type_of(descriptor::result(method.descriptor));
     if result == Type::Reference {
         return Err(Error::Unsupported("it returns a reference".into()));
     }
     let mut footprint = Footprint::default();
     let mut entry = Entry::new(&mut footprint);
     let (row, results) = (Row::of_types([result].into_iter()), entry.out.parameter("results", Class::Long));
-    let arguments: Vec<_> =
-        parameters.iter().enumerate().map(|(index, &ty)| entry.input(Source::Argument(index), ty)).collect();
-    lower(&mut entry, vm, function, |_, index, _| arguments[index], &mut |entry, values| {
-        row.store(entry, results, values)
-    })
-    .map_err(Error::Unsupported)?;
-    Ok(entry.finish(writer::identifier(name)).text)
+    let parameters = descriptor::parameters(method.descriptor).map(type_of).enumerate();
+    let arguments: Vec<_> = parameters.map(|(index, ty)| entry.input(Source::Argument(index), ty)).collect();
+    let on_return = &mut |entry: &mut Entry<'_>, values: &[Operand]| row.store(entry, results, values);
+    lower(&mut entry, vm, function, |_, index, _| arguments[index], on_return).map_err(Error::Unsupported)?;
+    Ok(entry.finish(writer::identifier(&format!("{}.{}", method.class_name, method.name))).text)
 }

@@ -30,6 +30,15 @@ pub(super) struct View<'a> {
     offloads: Option<RefCell<Vec<(&'static Loop, bool)>>>,
 }
 
+impl Jit {
+    pub fn with_view<R>(&self, t: &Mutator, method: &Method, body: impl FnOnce(&dyn VmView) -> R) -> R {
+        let view = View::new(self, t.thread(), method);
+        let result = body(&view);
+        view.release_constants(&[]);
+        result
+    }
+}
+
 impl<'a> View<'a> {
     pub fn new(jit: &'a Jit, thread: &'static Thread, method: &Method) -> Self {
         let view = Self {
