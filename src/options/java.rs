@@ -25,6 +25,9 @@ const PROPERTY_OPTIONS: &[(&str, &str)] = &[
     ("--sun-misc-unsafe-memory-access", "sun.misc.unsafe.memory.access"),
 ];
 
+/// How the JDK's launchers pass on what the user did not give as an option of the VM.
+const LAUNCHER_PROPERTIES: [&str; 3] = ["-Djava.class.path=", "-Dsun.java.command=", "-Dsun.java.launcher"];
+
 /// Beginnings of options that tune or trace HotSpot. Scripts are full of them, and no program's meaning needs them.
 const IGNORED: &[&str] = &[
     "-server",
@@ -34,7 +37,6 @@ const IGNORED: &[&str] = &[
     "-Xmixed",
     "-Xbatch",
     "-Xcomp",
-    "-Xrs",
     "-Xcheck:jni",
     "-Xlog",
     "-verbose",
@@ -83,7 +85,9 @@ impl Parser {
             "--disable-@files" => words.expands_files = false,
             _ => {
                 self.vm_option(&word)?;
-                self.options.vm_arguments.push(word);
+                if !LAUNCHER_PROPERTIES.iter().any(|prefix| word.starts_with(prefix)) {
+                    self.options.vm_arguments.push(word);
+                }
             }
         }
         Ok(())
@@ -120,12 +124,16 @@ impl Parser {
             options.diagnostics.topics.push(Topic::Gc);
         } else if word == "-Xint" {
             options.jit = Some(Jit::Off);
+        } else if matches!(word, "-Xrs" | "-XX:+ReduceSignalUsage") {
+            options.leaves_signals = true;
+        } else if word == "-XX:+IgnoreUnrecognizedVMOptions" {
+            self.ignores_unrecognised = true;
         } else if word == "--enable-preview" {
             options.enable_preview = true;
         } else if after(IGNORED).is_some() {
             log::info!("ignoring {word}");
         } else if !self.assertion_option(word) {
-            return Err(UsageError(format!("Unrecognized option: {word} (cortado --help lists the options)")));
+            self.unrecognised.get_or_insert_with(|| word.into());
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The command line: `java`'s own syntax, and Cortado's flags beside it.
 
+mod cancellations;
 mod java;
 mod own;
 mod words;
@@ -13,7 +14,7 @@ use cortado_api::{Diagnostics, Level};
 use cortado_jdk::Program;
 use words::Words;
 
-use crate::plugins::{Adaptive, Device, Gc, Inline, Jit, Offload};
+use crate::plugins::{Device, Jit, Offload};
 
 /// A command line that cannot be followed. The text says why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,10 +29,11 @@ pub enum Stream {
 }
 
 /// What to do in place of running a program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
     Help(Stream),
     Plugins,
+    MakeHome(PathBuf),
 }
 
 /// Sizes in bytes.
@@ -65,10 +67,12 @@ pub struct Options {
     pub system_assertions: bool,
     pub boot_class_path: Vec<PathBuf>,
     pub enable_preview: bool,
+    /// `-Xrs`: the signals that end a process are not the VM's to handle.
+    pub leaves_signals: bool,
     pub sizes: Sizes,
 
     pub jdk: Option<PathBuf>,
-    pub gc: Option<Gc>,
+    pub gc: Option<String>,
     pub gc_stress: Option<NonZeroU64>,
     pub deopt_stress: Option<NonZeroU64>,
     pub gc_verify: bool,
@@ -76,43 +80,69 @@ pub struct Options {
     pub offload: Option<Offload>,
     pub jit: Option<Jit>,
     pub opt_level: Option<Level>,
-    pub adaptive: Option<Adaptive>,
+    pub adaptive: Option<String>,
     pub rates: Option<PathBuf>,
-    pub inliner: Option<Inline>,
+    pub inliner: Option<String>,
+    pub added_passes: Vec<String>,
     pub disabled_passes: Vec<String>,
     pub perf_map: bool,
     pub diagnostics: Diagnostics,
     pub stats: Option<PathBuf>,
 }
 
-/// Variables whose words come before the command line, with the note that `java` prints when it reads them.
-const VARIABLES: [(&str, Option<&str>); 3] = [
-    ("JAVA_TOOL_OPTIONS", Some("Picked up")),
-    ("JDK_JAVA_OPTIONS", Some("NOTE: Picked up")),
-    ("CORTADO_OPTIONS", None),
-];
+/// A variable that holds options, with the note that `java` prints when it reads it.
+type Variable = (&'static str, Option<&'static str>);
+
+const LAUNCHER_OPTIONS: Variable = ("JDK_JAVA_OPTIONS", Some("NOTE: Picked up"));
+const TOOL_OPTIONS: Variable = ("JAVA_TOOL_OPTIONS", Some("Picked up"));
+const OWN_OPTIONS: Variable = ("CORTADO_OPTIONS", None);
+/// Unlike the others, it overrides the command line.
+const LAST_OPTIONS: Variable = ("_JAVA_OPTIONS", Some("Picked up"));
 
 impl Options {
     /// Parses arguments, without the program's name and without regard to the environment.
     pub fn parse(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Options, UsageError> {
-        Parser::default().finish(Words::new(arguments))
+        let mut parser = Parser::default();
+        parser.read_command(Words::new(arguments))?;
+        parser.finish()
     }
 
-    /// Parses this process's arguments, after the defaults in its environment.
-    pub fn from_environment() -> Result<Options, UsageError> {
-        let mut parser = Parser { class_path: env::var("CLASSPATH").ok(), ..Parser::default() };
-        for (variable, note) in VARIABLES {
-            let Ok(text) = env::var(variable) else { continue };
-            if let Some(note) = note {
-                eprintln!("{note} {variable}: {text}");
-            }
-            parser.read(&mut Words::new(words::split(&text)))?;
-            if parser.options.program.is_some() {
-                return Err(UsageError(format!("{variable} may hold only options, but it says what to run")));
-            }
+    /// Parses this process's arguments, after `defaults` and the options in its environment.
+    pub fn from_environment(defaults: &[OsString]) -> Result<Options, UsageError> {
+        let mut parser = Parser::in_environment();
+        parser.read_options("the embedder's defaults", Words::new(defaults))?;
+        let [launcher, tool, own, last] = [LAUNCHER_OPTIONS, TOOL_OPTIONS, OWN_OPTIONS, LAST_OPTIONS].map(pick_up);
+        for (variable, words) in [tool, launcher, own] {
+            parser.read_options(variable, words)?;
         }
-        parser.finish(Words::new(env::args_os().skip(1)))
+        parser.read_command(Words::new(env::args_os().skip(1)))?;
+        parser.read_options(last.0, last.1)?;
+        parser.finish()
     }
+
+    /// Parses the options of a program that creates the VM through JNI, and those in its environment.
+    pub(crate) fn from_host(words: Vec<OsString>, ignores_unrecognised: bool) -> Result<Options, UsageError> {
+        let mut parser = Parser { ignores_unrecognised, ..Parser::in_environment() };
+        let given = ("JNI_CreateJavaVM's arguments", Words::new(words));
+        for (source, words) in [pick_up(TOOL_OPTIONS), pick_up(OWN_OPTIONS), given, pick_up(LAST_OPTIONS)] {
+            parser.read_options(source, words)?;
+        }
+        parser.options.program = Some(Program::Hosted);
+        parser.finish()
+    }
+
+    /// The value of a system property that the command line sets.
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().rfind(|property| property.0 == name).map(|property| &*property.1)
+    }
+}
+
+fn pick_up((variable, note): Variable) -> (&'static str, Words) {
+    let text = env::var(variable).ok();
+    if let (Some(note), Some(text)) = (note, &text) {
+        eprintln!("{note} {variable}: {text}");
+    }
+    (variable, Words::new(words::split(&text.unwrap_or_default())))
 }
 
 #[derive(Default)]
@@ -121,13 +151,20 @@ struct Parser {
     class_path: Option<String>,
     /// `--source` was given, so the program is a source file whatever its name.
     is_source: bool,
+    /// The first option that means nothing here. A later one may say to ignore it.
+    unrecognised: Option<String>,
+    ignores_unrecognised: bool,
 }
 
 impl Parser {
-    /// Reads options up to the program, or up to a query.
+    fn in_environment() -> Parser {
+        Parser { class_path: env::var("CLASSPATH").ok(), ..Parser::default() }
+    }
+
+    /// Reads options up to the program, or up to a call for help.
     fn read(&mut self, words: &mut Words) -> Result<(), UsageError> {
         while self.options.program.is_none()
-            && self.options.query.is_none()
+            && !matches!(self.options.query, Some(Query::Help(_)))
             && let Some(word) = words.next()?
         {
             if !word.starts_with('-') {
@@ -139,9 +176,25 @@ impl Parser {
         Ok(())
     }
 
-    fn finish(mut self, mut words: Words) -> Result<Options, UsageError> {
+    fn read_options(&mut self, source: &str, mut words: Words) -> Result<(), UsageError> {
+        let program = self.options.program.take();
+        self.read(&mut words)?;
+        match std::mem::replace(&mut self.options.program, program) {
+            None => Ok(()),
+            Some(_) => Err(UsageError(format!("{source} may hold only options, but it says what to run"))),
+        }
+    }
+
+    fn read_command(&mut self, mut words: Words) -> Result<(), UsageError> {
         self.read(&mut words)?;
         self.options.arguments = words.finish();
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Options, UsageError> {
+        if let Some(word) = self.unrecognised.as_ref().filter(|_| !self.ignores_unrecognised) {
+            return Err(UsageError(format!("Unrecognized option: {word} (cortado --help lists the options)")));
+        }
         self.define_class_path();
         Ok(self.options)
     }
@@ -155,30 +208,26 @@ mod tests {
         Options::parse(line.split(' ')).unwrap()
     }
 
-    fn property<'a>(options: &'a Options, key: &str) -> Option<&'a str> {
-        options.properties.iter().rfind(|property| property.0 == key).map(|property| &*property.1)
-    }
-
     #[test]
     fn everything_after_the_program_is_the_programs() {
         let options = parse("-cp a:b -Dempty -Dx=y=z --gc=none -Xmx2g Main --gc=other @file");
         assert_eq!(options.program, Some(Program::Class("Main".into())));
         assert_eq!(options.arguments, ["--gc=other", "@file"]);
-        assert_eq!((options.gc, options.sizes.maximum_heap), (Some(Gc::None), Some(2 << 30)));
-        let values = ["java.class.path", "empty", "x"].map(|key| property(&options, key).unwrap());
+        assert_eq!((options.gc.as_deref(), options.sizes.maximum_heap), (Some("none"), Some(2 << 30)));
+        let values = ["java.class.path", "empty", "x"].map(|key| options.property(key).unwrap());
         assert_eq!(values, ["a:b", "", "y=z"]);
     }
 
     #[test]
     fn a_jar_is_the_whole_class_path() {
-        assert_eq!(property(&parse("-cp a -jar b.jar"), "java.class.path"), Some("b.jar"));
+        assert_eq!(parse("-cp a -jar b.jar").property("java.class.path"), Some("b.jar"));
     }
 
     #[test]
     fn module_options_become_numbered_properties() {
         let options = parse("--add-opens a/b=c --add-opens=d/e=f -p mods -m app/app.Main");
         let keys = ["addopens.0", "addopens.1", "path"].map(|key| format!("jdk.module.{key}"));
-        assert_eq!(keys.map(|key| property(&options, &key).unwrap()), ["a/b=c", "d/e=f", "mods"]);
+        assert_eq!(keys.map(|key| options.property(&key).unwrap()), ["a/b=c", "d/e=f", "mods"]);
         assert_eq!(options.vm_arguments, ["--add-opens=a/b=c", "--add-opens=d/e=f", "--module-path=mods"]);
     }
 

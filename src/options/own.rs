@@ -6,7 +6,7 @@ use cortado_api::{Level, Topic};
 use cortado_jdk::Program;
 
 use super::{Options, Query, UsageError};
-use crate::plugins::Plugin;
+use crate::plugins::Choice;
 
 /// Applies `word` if it is one of Cortado's flags, and gives whether it was.
 pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageError> {
@@ -14,19 +14,21 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
     let flag = Flag { name, value };
     match name {
         "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
-        "--gc" => options.gc = Some(flag.plugin()?),
+        "--make-home" => options.query = Some(Query::MakeHome(flag.text("DIR")?.into())),
+"--gc" => options.gc = Some(flag.text("NAME")?.into()),
         "--gc-stress" => options.gc_stress = Some(flag.count()?),
         "--deopt-stress" => options.deopt_stress = Some(flag.count()?),
         "--gc-verify" => options.gc_verify = flag.switch()?,
-        "--offload" => options.offload = Some(flag.plugin()?),
-        "--gpu" => options.gpu = Some(flag.plugin()?),
-        "--jit" => options.jit = Some(flag.plugin()?),
+        "--offload" => options.offload = Some(flag.fixed()?),
+        "--gpu" => options.gpu = Some(flag.fixed()?),
+        "--jit" => options.jit = Some(flag.fixed()?),
         "--opt-level" => {
             options.opt_level = Some(flag.choice([("2", Level::O2), ("1", Level::O1), ("0", Level::O0)])?)
         }
-        "--adaptive" => options.adaptive = Some(flag.plugin()?),
+        "--adaptive" => options.adaptive = Some(flag.text("NAME")?.into()),
         "--rates" => options.rates = Some(flag.text("FILE")?.into()),
-        "--inliner" => options.inliner = Some(flag.plugin()?),
+        "--inliner" => options.inliner = Some(flag.text("NAME")?.into()),
+        "--pass" => options.added_passes.push(flag.text("NAME")?.into()),
         "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
         "--emit-ptx" => {
             let names = flag.text("Class.method")?.rsplit_once('.').ok_or_else(|| flag.refuse("Class.method"))?;
@@ -46,6 +48,15 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+impl UsageError {
+    /// A flag's value is none of `names`.
+    pub(crate) fn not_among<'a>(name: &str, value: Option<&str>, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = Vec::from_iter(names).join(", ");
+        let expected = if names.is_empty() { "a plugin's name, and this program registers none" } else { "one of " };
+        Flag { name, value }.refuse(&format!("{expected}{names}"))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -68,16 +79,14 @@ impl<'a> Flag<'a> {
         if self.value.is_none() { Ok(true) } else { Err(UsageError(format!("{} takes no value", self.name))) }
     }
 
-    fn plugin<P: Plugin>(self) -> Result<P, UsageError> {
-        self.choice(P::ALL.iter().map(|entry| (entry.name, entry.plugin)))
+    fn fixed<C: Choice>(self) -> Result<C, UsageError> {
+        self.choice(C::ALL.iter().map(|&(choice, name, _)| (name, choice)))
     }
 
     fn choice<T>(self, choices: impl IntoIterator<Item = (&'static str, T)> + Clone) -> Result<T, UsageError> {
         let chosen = choices.clone().into_iter().find(|choice| Some(choice.0) == self.value);
-        chosen.map(|choice| choice.1).ok_or_else(|| {
-            let names: Vec<_> = choices.into_iter().map(|choice| choice.0).collect();
-            self.refuse(&format!("one of {}", names.join(", ")))
-        })
+        let names = choices.into_iter().map(|choice| choice.0);
+        chosen.map(|choice| choice.1).ok_or_else(|| UsageError::not_among(self.name, self.value, names))
     }
 
     fn refuse(self, expected: &str) -> UsageError {

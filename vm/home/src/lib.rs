@@ -1,4 +1,6 @@
-//! Finds installed JDKs. It looks at folders only: it knows no VM, starts no program and downloads nothing.
+//! Finds installed JDKs, and makes homes of them. It knows no VM, starts no program and downloads nothing.
+
+mod made;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -45,6 +47,12 @@ impl Jdk {
         if is_whole { Ok(Jdk { home, release }) } else { Err(not_a_jdk()) }
     }
 
+    /// The JDK in whose `bin` folder `program` really lies.
+    pub fn owner_of(program: &Path) -> Result<Jdk, Error> {
+        let program = program.canonicalize().map_err(|_| Error::NotFound)?;
+        program.ancestors().nth(2).map_or(Err(Error::NotFound), Jdk::at)
+    }
+
     /// A program of the JDK, such as `javac`.
     pub fn tool(&self, name: &str) -> PathBuf {
         self.home.join("bin").join(name)
@@ -81,9 +89,9 @@ impl Search {
         if let Some(folder) = &self.named {
             return Jdk::at(folder);
         }
-        let java = env::split_paths(&self.path).find_map(|folder| folder.join("java").canonicalize().ok());
+        let java = env::split_paths(&self.path).map(|folder| folder.join("java")).find(|java| java.exists());
         // `java` may be a version manager's script, or belong to a release that is not supported.
-        let owner = java.as_deref().and_then(|java| java.ancestors().nth(2)).map_or(Err(Error::NotFound), Jdk::at);
+        let owner = java.as_deref().map_or(Err(Error::NotFound), Jdk::owner_of);
         owner.or_else(|error| {
             self.installed().pop().ok_or(if let Error::Unsupported(..) = error { error } else { Error::NotFound })
         })

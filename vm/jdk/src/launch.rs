@@ -1,10 +1,9 @@
-//! The life of the process, as the `java` launcher leads it.
+//! The life of the VM, as the `java` launcher or a host program leads it.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::ffi::{OsStr, OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use cortado_home::Jdk;
 use cortado_runtime::{Config, Vm};
@@ -12,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
 use crate::prelude::*;
-use crate::{Inspector, boot, inspect, signals, threads};
+use crate::{Inspector, boot, inspect, jni, signals, threads};
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -36,6 +35,8 @@ pub enum Program {
     Version {
         to_stdout: bool,
     },
+    /// Whatever the program that creates the VM through JNI goes on to call.
+    Hosted,
 }
 
 impl Program {
@@ -47,7 +48,7 @@ impl Program {
             Self::Module(name) => (3, name),
             Self::Source(_) if jdk.release < 22 => (4, "jdk.compiler/com.sun.tools.javac.launcher.Main"),
             Self::Source(_) => (4, "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher"),
-            Self::Inspect { .. } | Self::Version { .. } => return None,
+            Self::Inspect { .. } | Self::Version { .. } | Self::Hosted => return None,
         })
     }
 }
@@ -64,13 +65,17 @@ pub struct Launch {
     /// Folders and jars that the boot loader searches after the runtime image.
     pub boot_class_path: Vec<PathBuf>,
     pub max_direct_memory: Option<u64>,
+    /// Install no handler for the signals that end a process, or for `SIGQUIT`.
+    pub leaves_signals: bool,
     /// Print the version first: on standard output if true, and on standard error if false.
     pub show_version: Option<bool>,
     pub program: Program,
     pub arguments: Vec<OsString>,
     pub inspector: Inspector,
-    /// Runs once, just before the process ends.
-    pub on_exit: Box<dyn Fn() + Send + Sync>,
+    /// Each runs once, when the program has ended.
+    pub on_exit: Vec<Box<dyn Fn() + Send + Sync>>,
+    /// Is given the exit status while every Java thread is stopped. If it returns, the process exits.
+    pub at_end: Box<dyn Fn(i32) + Send + Sync>,
 }
 
 impl Launch {
@@ -80,52 +85,70 @@ impl Launch {
     }
 }
 
-/// Runs a program and ends the process with its status. The calling thread stays behind to dispatch signals.
-pub fn launch(jdk: Jdk, config: Config, launch: Launch) -> ! {
-    if let Program::Jar(path) = &launch.program
-        && let Err(problem) = check_jar(path)
-    {
-        eprintln!("Error: {problem} jarfile {path}");
-        std::process::exit(1);
+/// A VM that has its plugins and its class library, and has run no Java code yet.
+pub struct Ready(());
+
+/// What a program that has created the VM through JNI is given.
+pub struct Hosted {
+    /// The `JavaVM*`.
+    pub vm: *const c_void,
+    /// The `JNIEnv*` of the creating thread.
+    pub env: *mut c_void,
+}
+
+impl Ready {
+    pub fn new(jdk: Jdk, config: Config, launch: Launch) -> Result<Ready, String> {
+        Vm::start(config, OpenJdk::open(jdk, launch)?).map_err(|error| error.to_string())?;
+        signals::prepare();
+        jni::invocation::EXISTS.store(true, SeqCst);
+        Ok(Ready(()))
     }
-    let library = OpenJdk::open(jdk, launch).unwrap_or_else(|reason| fail_to_start(&reason));
-    signals::prepare();
-    if let Err(error) = Vm::start(config, library).and_then(|_| cortado_runtime::threads::spawn("main", 0, main_thread))
-    {
-        fail_to_start(&error.to_string());
+
+    /// Runs the program to its end. The calling thread stays behind to dispatch signals.
+    pub fn run(self) -> ! {
+        let main_thread = || {
+            let mut t = boot_here();
+            let status = t.scoped(run_program).map_or(1, |()| 0);
+            threads::detach(t);
+            exit(&mut wind_down(), status)
+        };
+        if let Err(error) = cortado_runtime::threads::spawn("main", 0, main_thread) {
+            fail_to_start(&error.to_string());
+        }
+        signals::dispatch_forever()
     }
-    signals::dispatch_forever()
+
+    /// Makes the calling thread the main thread, and hands it back to its native code.
+    pub fn host(self) -> Result<Hosted, String> {
+        let dispatcher = cortado_runtime::threads::spawn("signals", 0, || signals::dispatch_forever());
+        dispatcher.map_err(|error| error.to_string())?;
+        let mut t = boot_here();
+        gc::start_stress(&mut t);
+        Ok(Hosted { vm: jni::invocation::address(), env: t.into_native() })
+    }
 }
 
-/// The `java` launcher opens the jar itself, and has its own words for a file that is missing or is no archive.
-fn check_jar(path: &str) -> Result<(), &'static str> {
-    const END_RECORD: &[u8] = b"PK\x05\x06";
-    /// That record with the longest comment.
-    const LONGEST_TAIL: u64 = 22 + 0xffff;
-    let (mut file, mut tail) = (File::open(path).map_err(|_| "Unable to access")?, Vec::new());
-    let start = file.metadata().map_or(0, |facts| facts.len().saturating_sub(LONGEST_TAIL));
-    _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail));
-    memchr::memmem::rfind(&tail, END_RECORD).map(drop).ok_or("Invalid or corrupt")
-}
-
-fn fail_to_start(reason: &str) -> ! {
-    println!("Error occurred during initialization of VM\n{reason}");
-    std::process::exit(1)
-}
-
-fn main_thread() {
+fn boot_here() -> Mutator {
     let mut t = threads::attach();
     if t.scoped(boot::boot).is_err() {
         fail_to_start(&boot::describe_failure(&t));
     }
-    let status = t.scoped(run_program).map_or(1, |()| 0);
-    threads::detach(t);
+    t
+}
+
+fn fail_to_start(reason: &str) -> ! {
+    println!("Error occurred during initialization of VM\n{reason}");
+    end(1)
+}
+
+/// Attaches the calling thread, waits until no other keeps the VM alive, and runs the shutdown hooks.
+fn wind_down() -> Mutator {
     let mut t = threads::attach();
     let adopted = threads::adopt(&mut t, Some("DestroyJavaVM"), None, false);
     t.blocking(|| threads::wait_for_others(adopted.is_ok()));
     // Without a thread object, for want of memory, the hooks cannot run. The status is the program's either way.
     _ = adopted.and_then(|()| t.call_named("java/lang/Shutdown", "shutdown", "()V", &[]));
-    exit(&mut t, status)
+    t
 }
 
 fn run_program(t: &mut Mutator) -> Throws<()> {
@@ -168,11 +191,34 @@ fn platform_string(t: &mut Mutator, text: &OsStr) -> Throws<Value> {
     t.call_named(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", &arguments)
 }
 
-/// Ends the process. Of several threads that get here, the first decides the status.
+/// Ends the program. Of several threads that get here, the first decides the status.
 pub(crate) fn exit(t: &mut Mutator, status: i32) -> ! {
-    static EXITING: Mutex<()> = Mutex::new(());
-    let _first = t.blocking(|| EXITING.lock());
-    t.blocking(&library().launch.on_exit);
-    // Daemon threads must not run on while the C library shuts down.
-    t.stop_the_world(|_, _| std::process::exit(status))
+    halt(t, || end(status))
+}
+
+/// Implements `DestroyJavaVM` for a thread that is not attached: the VM ends, and the process goes on.
+pub(crate) fn destroy() -> std::io::Result<()> {
+    let (sender, stopped) = mpsc::channel();
+    cortado_runtime::threads::spawn("DestroyJavaVM", 0, move || halt(&mut wind_down(), || _ = sender.send(())))?;
+    stopped.recv().map_err(std::io::Error::other)
+}
+
+/// Stops every other thread for good, so that none runs on while the C library shuts down, and then does `last`.
+fn halt(t: &mut Mutator, last: impl FnOnce()) -> ! {
+    static HALTING: Mutex<()> = Mutex::new(());
+    let _first = t.blocking(|| HALTING.lock());
+    t.blocking(|| library().launch.on_exit.iter().for_each(|action| action()));
+    t.stop_the_world(|_, _| {
+        jni::invocation::EXISTS.store(false, SeqCst);
+        signals::give_back();
+        last();
+        loop {
+            std::thread::park();
+        }
+    })
+}
+
+fn end(status: i32) -> ! {
+    (library().launch.at_end)(status);
+    std::process::exit(status)
 }

@@ -22,7 +22,9 @@ mod signals;
 mod threads;
 
 pub use inspect::Inspector;
-pub use launch::{Launch, Program, launch};
+pub use jni::invocation::is_jni_version;
+pub use jni::status as jni_status;
+pub use launch::{Hosted, Launch, Program, Ready};
 
 /// The names that nearly every module uses.
 mod prelude {

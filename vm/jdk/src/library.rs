@@ -34,7 +34,7 @@ impl OpenJdk {
     pub fn open(jdk: Jdk, launch: Launch) -> Result<&'static Self, String> {
         let started = Instant::now();
         let libjava = SharedObject::of_jdk(&jdk, "java").map_err(|reason| {
-            format!("{reason}\nThe JDK's libraries need an executable that is linked to stand in for libjvm.so.")
+            format!("{reason}\nThe executable must stand in for libjvm.so: call cortado_build::link() in its build.rs.")
         })?;
         let boot_classes = BootClasses::open(&jdk, &launch)?;
         let mut table = Natives::default();

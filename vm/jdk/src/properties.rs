@@ -26,7 +26,6 @@ pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
         ("java.vm.version", format!("{}+cortado-{}", jdk.release, env!("CARGO_PKG_VERSION"))),
         ("java.vm.info", if vm().compiles() { "mixed mode" } else { "interpreted mode" }.into()),
         ("jdk.debug", "release".into()),
-        ("sun.java.launcher", "SUN_STANDARD".into()),
     ];
     let mut properties: Vec<_> = defaults.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
     properties.extend_from_slice(&launch.properties);
@@ -40,6 +39,7 @@ pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
     }
     if let Some((_, target)) = launch.program.target(jdk) {
         let arguments = launch.main_arguments().map(|argument| argument.to_string_lossy());
+        set("sun.java.launcher", "SUN_STANDARD".into());
         set("sun.java.command", arguments.fold(target.to_owned(), |command, argument| command + " " + &argument));
     }
     match &launch.program {

@@ -4,6 +4,7 @@ use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::io::Write;
 use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{SIG_IGN, sighandler_t};
@@ -18,6 +19,10 @@ const JAVA_HANDLER: sighandler_t = 2;
 /// Linux's signals, from number 1 up.
 const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP \
                      TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+
+/// The signals that a user sends to end a process, and their actions before the VM took them.
+const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM, libc::SIGQUIT];
+static FOUND: OnceLock<[libc::sigaction; 4]> = OnceLock::new();
 
 static PENDING: [AtomicU32; 65] = [const { AtomicU32::new(0) }; 65];
 
@@ -45,11 +50,22 @@ pub fn prepare() {
     // SAFETY: nothing uses the semaphore yet, and the handlers are safe in a signal.
     unsafe {
         libc::sem_init(arrivals(), 0, 0);
-        libc::signal(libc::SIGQUIT, note as *const () as sighandler_t);
+        if !library().launch.leaves_signals {
+            FOUND.get_or_init(|| ENDING.map(action_of));
+            libc::signal(libc::SIGQUIT, note as *const () as sighandler_t);
+        }
         // Child processes would inherit `SIG_IGN`, but not a handler.
         for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
             libc::signal(signal, disregard as *const () as sighandler_t);
         }
+    }
+}
+
+/// Leaves the signals that end a process as the VM found them, since the process may outlive it.
+pub fn give_back() {
+    for (signal, action) in ENDING.into_iter().zip(FOUND.get().into_iter().flatten()) {
+        // SAFETY: the action was the signal's before.
+        unsafe { libc::sigaction(signal, action, std::ptr::null_mut()) };
     }
 }
 
@@ -79,15 +95,18 @@ fn dispatch(t: &mut Mutator, signal: c_int) -> Throws<()> {
     t.call_named("jdk/internal/misc/Signal", "dispatch", "(I)V", &[signal.into()]).map(drop)
 }
 
+fn action_of(signal: c_int) -> libc::sigaction {
+    let mut action = MaybeUninit::zeroed();
+    // SAFETY: this only reads the current action, and all zeroes are a valid one.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init()
+    }
+}
+
 /// Whether the process was started deaf to a signal that would end it, as under `nohup`.
 fn stays_ignored(signal: c_int) -> bool {
-    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: this only reads the current action, and all zeroes are a valid one.
-    let handler = unsafe {
-        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
-        action.assume_init().sa_sigaction
-    };
-    matches!(signal, libc::SIGHUP | libc::SIGINT | libc::SIGTERM) && handler == SIG_IGN
+    ENDING.contains(&signal) && action_of(signal).sa_sigaction == SIG_IGN
 }
 
 /// Returns the previous handler, or -1 if the signal cannot be handled.
@@ -95,6 +114,7 @@ fn install(signal: c_int, handler: sighandler_t) -> i64 {
     let own = note as *const () as sighandler_t;
     match signal {
         libc::SIGFPE | libc::SIGILL | libc::SIGSEGV | libc::SIGQUIT => -1,
+        _ if ENDING.contains(&signal) && library().launch.leaves_signals => -1,
         _ if stays_ignored(signal) => SIG_IGN as i64,
         // SAFETY: the handler is `note`, a disposition, or one that an earlier call returned.
         _ => match unsafe { libc::signal(signal, if handler == JAVA_HANDLER { own } else { handler }) } {

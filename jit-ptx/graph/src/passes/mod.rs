@@ -34,6 +34,11 @@ pub trait Pass: Send + Sync {
         Level::O0
     }
 
+    /// For a pass that is added to the standard ones: the name of the one that it runs after.
+    fn follows(&self) -> &'static str {
+        "canonicalise"
+    }
+
     /// # Errors
     /// The graph is dropped, and the method stays in a lower tier.
     fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout>;

@@ -7,10 +7,11 @@ use std::ptr::NonNull;
 
 use libc::{FILE, pthread_mutex_t};
 
-use crate::exports::throw_from_native;
+use crate::binding::CText;
+use crate::exports::{export, throw_from_native};
 use crate::jni::abi::{VaList, variadic};
-use crate::library::library;
 use crate::natives::system;
+use crate::prelude::*;
 use crate::shared_object::SharedObject;
 
 unsafe extern "C" {
@@ -62,6 +63,9 @@ unsafe extern "C" fn JVM_LoadLibrary(path: *const c_char, throws: u8) -> Option<
     }
     library.ok()
 }
+
+// The JDK's launchers find their helper class with this.
+export!(JVM_FindClassFromBootLoader, |t, CText(name)| vm().boot_loader.try_load(t, &name));
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_LoadZipLibrary() -> Option<SharedObject> {

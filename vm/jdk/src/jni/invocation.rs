@@ -2,14 +2,15 @@
 
 use std::ffi::c_void;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::binding::{Argument, CText};
-use crate::jni::{ERROR, OK};
+use crate::jni::status::{BAD_VERSION, DETACHED, ERROR, OK};
 use crate::prelude::*;
-use crate::threads;
+use crate::{Program, launch, threads};
 
-const DETACHED: i32 = -2;
-const BAD_VERSION: i32 = -3;
+/// The VM has been made, and not yet destroyed.
+pub static EXISTS: AtomicBool = AtomicBool::new(false);
 
 /// Each version of JNI, and the release that brought it.
 const VERSIONS: [(i32, u32); 11] = [
@@ -26,16 +27,21 @@ const VERSIONS: [(i32, u32); 11] = [
     (0x18_0000, 24),
 ];
 
-fn versions() -> impl Iterator<Item = i32> {
-    VERSIONS.into_iter().filter(|&(_, since)| since <= library().jdk.release).map(|(version, _)| version)
+fn versions(release: u32) -> impl Iterator<Item = i32> {
+    VERSIONS.into_iter().filter(move |&(_, since)| since <= release).map(|(version, _)| version)
 }
 
 pub fn version() -> i32 {
-    versions().max().unwrap_or(ERROR)
+    versions(library().jdk.release).max().unwrap_or(ERROR)
+}
+
+/// Whether a release of the JDK knows that version of JNI.
+pub fn is_jni_version(version: i32, release: u32) -> bool {
+    versions(release).any(|known| known == version)
 }
 
 pub fn is_supported_version(version: i32) -> bool {
-    versions().any(|supported| supported == version)
+    is_jni_version(version, library().jdk.release)
 }
 
 /// `JavaVMAttachArgs`.
@@ -71,6 +77,10 @@ static JAVA_VM: JavaVm = JavaVm(&Functions {
     attach_as_daemon: attach::<true>,
 });
 
+pub fn address() -> *const c_void {
+    std::ptr::from_ref(&JAVA_VM).cast()
+}
+
 pub fn java_vm(_: &mut Mutator, place: *mut &'static JavaVm) -> Throws<i32> {
     // SAFETY: native code passes a place for the answer.
     unsafe { place.write(&JAVA_VM) };
@@ -79,23 +89,25 @@ pub fn java_vm(_: &mut Mutator, place: *mut &'static JavaVm) -> Throws<i32> {
 
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetCreatedJavaVMs(first: Option<&mut *const JavaVm>, room: i32, count: Option<&mut i32>) -> i32 {
-    if let Some(first) = first.filter(|_| room > 0) {
+    let exists = EXISTS.load(SeqCst);
+    if let Some(first) = first.filter(|_| exists && room > 0) {
         *first = &JAVA_VM;
     }
     if let Some(count) = count {
-        *count = 1;
+        *count = exists.into();
     }
     OK
 }
 
-/// The launcher made the VM, and only it ends it.
+/// A VM that runs a program of its own ends when that does.
 extern "C" fn destroy() -> i32 {
-    ERROR
+    let may_end = library().launch.program == Program::Hosted && detach() == OK && EXISTS.load(SeqCst);
+    if may_end && launch::destroy().is_ok() { OK } else { ERROR }
 }
 
 extern "C" fn get_env(_: &JavaVm, env: &mut Env, version: i32) -> i32 {
     *env = std::ptr::null_mut();
-    match threads::current() {
+    match threads::current().filter(|_| EXISTS.load(SeqCst)) {
         None => DETACHED,
         Some(_) if !is_supported_version(version) => BAD_VERSION,
         Some(thread) => {
@@ -106,6 +118,9 @@ extern "C" fn get_env(_: &JavaVm, env: &mut Env, version: i32) -> i32 {
 }
 
 extern "C" fn attach<const IS_DAEMON: bool>(_: &JavaVm, env: &mut Env, attachment: Option<&Attachment>) -> i32 {
+    if !EXISTS.load(SeqCst) {
+        return ERROR;
+    }
     if let Some(thread) = threads::current() {
         *env = thread.jni_env();
         return OK;
@@ -125,7 +140,7 @@ extern "C" fn attach<const IS_DAEMON: bool>(_: &JavaVm, env: &mut Env, attachmen
 }
 
 extern "C" fn detach() -> i32 {
-    let Some(thread) = threads::current() else { return OK };
+    let Some(thread) = threads::current().filter(|_| EXISTS.load(SeqCst)) else { return OK };
     let mut is_in_java = false;
     let look = |t: &mut Mutator| {
         t.walk_frames(|_| {

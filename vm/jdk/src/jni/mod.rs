@@ -5,7 +5,7 @@
 pub mod abi;
 mod arrays;
 mod classes;
-mod invocation;
+pub mod invocation;
 mod members;
 mod references;
 mod text;
@@ -19,14 +19,21 @@ pub use arrays::{direct_buffer, new_direct_buffer, region};
 use cortado_runtime::Native;
 use cortado_runtime::threads::monitor;
 pub use invocation::is_supported_version;
+use status::{ERROR, OK};
 pub use text::to_c_string;
 
 use crate::binding::CText;
 use crate::prelude::*;
 use crate::reflect::{self, class::superclass_of};
 
-const OK: i32 = 0;
-const ERROR: i32 = -1;
+/// What JNI's functions return.
+pub mod status {
+    pub const OK: i32 = 0;
+    pub const ERROR: i32 = -1;
+    pub const DETACHED: i32 = -2;
+    pub const BAD_VERSION: i32 = -3;
+    pub const EXISTS: i32 = -5;
+}
 
 /// How many types a family of functions covers: the primitives, then `Object`, then `void`.
 const PRIMITIVES: usize = 8;

@@ -1,0 +1,83 @@
+//! The command line at work: answering a query, or running a program.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::jvm::find_jdk;
+use crate::options::{Query, Stream};
+use crate::{Error, Jvm, Options};
+
+const HELP: &str = include_str!("help.txt");
+
+/// The `main` of `cortado` itself, whose file is also `libjvm.so`.
+#[inline(never)]
+pub fn command() -> ExitCode {
+    Jvm::new().command(true)
+}
+
+impl Jvm {
+    /// Acts as the `cortado` command does, on this process's arguments and environment.
+    ///
+    /// A program that starts ends the process with its own exit status. So this returns only after a query such as
+    /// `--help`, or after an error, which it has printed.
+    pub fn main(self) -> ExitCode {
+        self.command(false)
+    }
+
+    fn command(self, is_libjvm: bool) -> ExitCode {
+        start_log();
+        match self.obey(is_libjvm) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(Error::NoProgram) => print(Stream::Error, HELP),
+            Err(error) => print(Stream::Error, &format!("Error: {error}\n")),
+        }
+        ExitCode::FAILURE
+    }
+
+    fn obey(self, is_libjvm: bool) -> Result<(), Error> {
+        let options = Options::from_environment(&self.defaults)?;
+        match &options.query {
+            Some(Query::Help(stream)) => print(*stream, HELP),
+            Some(Query::Plugins) => print(Stream::Output, &self.plugins.describe(&options)),
+            Some(Query::MakeHome(folder)) if is_libjvm => make_home(folder, &options)?,
+            Some(Query::MakeHome(_)) => return Err(Error::Start("only cortado itself can make a home".into())),
+            None => match self.launch(options)? {},
+        }
+        Ok(())
+    }
+}
+
+/// Leaves alone a logger that the embedder has set.
+pub(crate) fn start_log() {
+    _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("CORTADO_LOG", "warn")).try_init();
+}
+
+fn make_home(folder: &Path, options: &Options) -> Result<(), Error> {
+    let jdk = find_jdk(options)?;
+    let made = env::current_exe().and_then(|vm| jdk.make_home(&vm, folder));
+    made.map_err(|error| Error::File(folder.into(), error.into()))
+}
+
+/// The `java` launcher opens the jar itself, and has its own words for a file that is missing or is no archive.
+pub(crate) fn check_jar(path: &str) -> Result<(), Error> {
+    const END_RECORD: &[u8] = b"PK\x05\x06";
+    /// That record with the longest comment.
+    const LONGEST_TAIL: u64 = 22 + 0xffff;
+    let refuse = |problem| Error::Start(format!("{problem} jarfile {path}"));
+    let (mut file, mut tail) = (File::open(path).map_err(|_| refuse("Unable to access"))?, Vec::new());
+    let start = file.metadata().map_or(0, |facts| facts.len().saturating_sub(LONGEST_TAIL));
+    _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail));
+    let is_archive = tail.windows(END_RECORD.len()).rev().any(|bytes| bytes == END_RECORD);
+    if is_archive { Ok(()) } else { Err(refuse("Invalid or corrupt")) }
+}
+
+/// A reader that has left, as in `cortado --help | head -1`, is no error.
+fn print(stream: Stream, text: &str) {
+    _ = match stream {
+        Stream::Output => io::stdout().write_all(text.as_bytes()),
+        Stream::Error => io::stderr().write_all(text.as_bytes()),
+    };
+}
