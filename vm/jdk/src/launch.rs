@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
 
 use cortado_home::Jdk;

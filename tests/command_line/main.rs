@@ -1,5 +1,7 @@
 //! The `cortado` command as a user meets it: ways to name a program, and what happens when something is wrong.
 
+mod home;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::fs;
