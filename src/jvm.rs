@@ -158,7 +158,7 @@ impl Jvm {
             leaves_signals: options.leaves_signals,
             show_version: options.show_version.map(|stream| stream == Stream::Output),
             program,
- inspector: emit_ptx::inspector,
+            inspector: emit_ptx::inspector,
             arguments: options.arguments,
         };
         if let Program::Jar(path) = &launch.program {

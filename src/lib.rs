@@ -12,8 +12,8 @@
 //!
 //! A plugin implements a trait of [`api`], or [`graph::Pass`], and is registered with [`Jvm`] under a name.
 
-mod emit_ptx;
 mod command;
+mod emit_ptx;
 mod invocation;
 mod jvm;
 mod memory;

@@ -15,7 +15,7 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
     match name {
         "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
         "--make-home" => options.query = Some(Query::MakeHome(flag.text("DIR")?.into())),
-"--gc" => options.gc = Some(flag.text("NAME")?.into()),
+        "--gc" => options.gc = Some(flag.text("NAME")?.into()),
         "--gc-stress" => options.gc_stress = Some(flag.count()?),
         "--deopt-stress" => options.deopt_stress = Some(flag.count()?),
         "--gc-verify" => options.gc_verify = flag.switch()?,

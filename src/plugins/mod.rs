@@ -150,7 +150,7 @@ impl Plugins {
             collector: self.collectors.make(options.gc.as_deref(), context)?,
             diagnostics: options.diagnostics.clone(),
             gc_stress: options.gc_stress,
-deopt_stress: options.deopt_stress,
+            deopt_stress: options.deopt_stress,
             enable_preview: options.enable_preview,
             perf_map: options.perf_map,
         })

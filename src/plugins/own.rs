@@ -4,10 +4,10 @@ use std::{fs, thread};
 
 use cortado_adaptive::{Analytic, Eager, Settings};
 use cortado_api::{Collector, Controller, Offloader};
-use cortado_offload::Mode;
 use cortado_gc::{Accelerator, Generational, NoCollector};
 use cortado_gc_gpu::{GpuMarker, When};
 use cortado_graph::{NoInliner, ProfileInliner};
+use cortado_offload::Mode;
 
 use super::{Context, Offload, PluginError, Plugins};
 use crate::Error;

@@ -124,7 +124,7 @@ impl Ready {
         let dispatcher = cortado_runtime::threads::spawn("signals", 0, || signals::dispatch_forever());
         dispatcher.map_err(|error| error.to_string())?;
         let mut t = boot_here();
-        gc::start_stress(&mut t);
+        t.start_stress();
         Ok(Hosted { vm: jni::invocation::address(), env: t.into_native() })
     }
 }
