@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::calibrate::calibrate;
 use crate::jvm::find_jdk;
 use crate::options::{Query, Stream};
 use crate::{Error, Jvm, Options};
@@ -39,11 +40,15 @@ impl Jvm {
 
     fn obey(self, is_libjvm: bool) -> Result<(), Error> {
         let options = Options::from_environment(&self.defaults)?;
+        if let Some(path) = options.calibrate.as_ref().filter(|_| options.query.is_none()) {
+            calibrate(path, &find_jdk(&options)?)?;
+        }
         match &options.query {
             Some(Query::Help(stream)) => print(*stream, HELP),
             Some(Query::Plugins) => print(Stream::Output, &self.plugins.describe(&options)),
             Some(Query::MakeHome(folder)) if is_libjvm => make_home(folder, &options)?,
             Some(Query::MakeHome(_)) => return Err(Error::Start("only cortado itself can make a home".into())),
+            None if options.calibrate.is_some() && options.program.is_none() => {}
             None => match self.launch(options)? {},
         }
         Ok(())

@@ -14,7 +14,7 @@ use cortado_jdk::{Launch, Program, Ready};
 
 use crate::options::Stream;
 use crate::plugins::{Context, PluginError, Plugins};
-use crate::{Error, Options, emit_ptx, stats};
+use crate::{Error, Options, emit_ptx, outputs};
 
 static HAS_VM: AtomicBool = AtomicBool::new(false);
 
@@ -134,7 +134,7 @@ impl Jvm {
     pub(crate) fn start(
         mut self,
         jdk: Jdk,
-        options: Options,
+        mut options: Options,
         at_end: impl Fn(i32) + Send + Sync + 'static,
     ) -> Result<Ready, Error> {
         let program = options.inspected.clone().or(options.program.clone()).ok_or(Error::NoProgram)?;
@@ -142,10 +142,12 @@ impl Jvm {
             return Err(Error::SecondVm);
         }
         options.cancellations().iter().for_each(|sentence| eprintln!("cortado: {sentence}"));
+        outputs::open_journal(&mut options);
         let gpu = options.gpu();
         let config = self.plugins.config(&options, &gpu)?;
         HAS_VM.store(true, SeqCst);
-        self.on_exit.insert(0, stats::writer(options.stats, gpu)?);
+        let (config, outputs) = outputs::prepare(&options, &jdk, gpu, config)?;
+        self.on_exit.splice(..0, outputs);
         let launch = Launch {
             on_exit: self.on_exit,
             at_end: Box::new(at_end),

@@ -12,12 +12,14 @@
 //!
 //! A plugin implements a trait of [`api`], or [`graph::Pass`], and is registered with [`Jvm`] under a name.
 
+mod calibrate;
 mod command;
 mod emit_ptx;
 mod invocation;
 mod jvm;
 mod memory;
 pub mod options;
+mod outputs;
 pub mod plugins;
 mod stats;
 

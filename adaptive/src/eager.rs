@@ -1,8 +1,9 @@
 //! The controller for tests: it sends as much code as it can through the compilers, at repeatable moments.
 
-use cortado_api::{CompileRequest, Controller, Diagnostics, Event, Level, MethodRef, Plan, Policy, Topic};
+use cortado_api::{CompileRequest, Controller, Diagnostics, Event, Level, Names, Plan, Policy};
 
-use crate::ledger::Ledger;
+use crate::agenda::Agenda;
+use crate::outlet::Outlet;
 
 const BASELINE_THRESHOLD: u32 = 10;
 /// Short enough to reach most code of a test, and long enough to leave a profile to speculate on.
@@ -11,12 +12,12 @@ const REPORT_INTERVAL: u32 = 500;
 /// Compiles a method at the top level at its first report, and a running loop at the next one.
 pub struct Eager {
     top: Level,
-    ledger: Ledger,
+    agenda: Agenda<()>,
 }
 
 impl Eager {
     pub fn new(top: Level) -> Self {
-        Eager { top, ledger: Ledger::default() }
+        Eager { top, agenda: Agenda::new(usize::MAX) }
     }
 }
 
@@ -26,27 +27,19 @@ impl Controller for Eager {
         Policy { baseline_threshold: BASELINE_THRESHOLD, report_interval, tick: None, foreground: true }
     }
 
-    fn observe(
-        &mut self,
-        event: Event,
-        plans: &mut Vec<Plan>,
-        diagnostics: &Diagnostics,
-        names: &dyn Fn(MethodRef) -> String,
-    ) {
-        self.ledger.observe(event);
+    fn observe(&mut self, event: Event, plans: &mut Vec<Plan>, diagnostics: &Diagnostics, names: Names<'_>) {
+        self.agenda.observe(event);
         let Event::Counted(activity) = event else { return };
         let loop_entry = match activity.loop_header {
             _ if activity.installed < self.top => None,
             Some(header) => Some(header),
             None => return,
         };
-        if self.ledger.is_open(activity.method, loop_entry) {
+        if self.agenda.is_open((activity.method, loop_entry)) {
             let request = CompileRequest { method: activity.method, level: self.top, loop_entry };
-            diagnostics.explain(Topic::Jit, || {
-                format!("{}: {} after {REPORT_INTERVAL} calls and loop turns", names(request.method), self.top.name())
-            });
-            self.ledger.close(request);
-            plans.push(Plan { request, benefit: 0.0 });
+            self.agenda.start(request);
+            let reason = || format!("{REPORT_INTERVAL} more calls and loop turns");
+            Outlet { plans, diagnostics, names }.send(Plan { request, benefit: 0.0 }, None, reason);
         }
     }
 }

@@ -1,30 +1,24 @@
 //! What each level costs and gains.
 
+use std::fmt;
 use std::ops::Index;
 use std::str::FromStr;
 
 use cortado_api::Level;
 
-/// The levels that have compiled code, in order.
-pub(crate) const COMPILED: [Level; 4] = [Level::Baseline, Level::O0, Level::O1, Level::O2];
-
-/// The position of a compiled level in [`COMPILED`].
-pub(crate) fn position(level: Level) -> usize {
-    level as usize - Level::Baseline as usize
-}
+use crate::records::{self, FormatError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rate {
-    /// Bytes of bytecode compiled in a millisecond, not counting what is inlined.
+    /// Bytes of bytecode compiled in a millisecond, not counting what is inlined. Infinite for the interpreter.
     pub bytes_per_ms: f64,
     /// How many times faster the code runs than baseline code.
     pub speedup: f64,
 }
 
-/// A [`Rate`] for each compiled level. As text, each level has a line `name bytes-per-ms speed-up`,
-/// and `#` starts a comment.
+/// A [`Rate`] for each of [`Level::ALL`]. As text, each level has a line `name bytes-per-ms speed-up`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rates([Rate; COMPILED.len()]);
+pub struct Rates(pub [Rate; Level::ALL.len()]);
 
 impl Default for Rates {
     fn default() -> Self {
@@ -36,39 +30,38 @@ impl Index<Level> for Rates {
     type Output = Rate;
 
     fn index(&self, level: Level) -> &Rate {
-        &self.0[position(level)]
+        &self.0[level as usize]
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RatesError {
-    #[error("line {0}: expected a level (baseline, o0, o1, o2) and two positive numbers")]
-    Line(usize),
-    #[error("no line for the level {0}")]
-    Missing(&'static str),
 }
 
 impl FromStr for Rates {
-    type Err = RatesError;
+    type Err = FormatError;
 
-    fn from_str(text: &str) -> Result<Self, RatesError> {
-        let mut rates = [None; COMPILED.len()];
-        for (number, line) in (1..).zip(text.lines()) {
-            let words: Vec<_> = line.split('#').take(1).flat_map(str::split_whitespace).collect();
-            if !words.is_empty() {
-                let (index, rate) = parse_line(&words).ok_or(RatesError::Line(number))?;
-                rates[index] = Some(rate);
-            }
+    fn from_str(text: &str) -> Result<Self, FormatError> {
+        const EXPECTED: &str = "a level (interpreter, baseline, o0, o1, o2) and two positive numbers";
+        let mut rates = [None; Level::ALL.len()];
+        records::read(text, "rates", EXPECTED, |words| {
+            let &[name, bytes_per_ms, speedup] = words else { return None };
+            let positive = |word: &str| word.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
+            let level = Level::ALL.into_iter().find(|level| level.name() == name)?;
+            let bytes_per_ms = if level == Level::Interpreter { f64::INFINITY } else { positive(bytes_per_ms)? };
+            rates[level as usize] = Some(Rate { bytes_per_ms, speedup: positive(speedup)? });
+            Some(())
+        })?;
+        match Level::ALL.into_iter().find(|&level| rates[level as usize].is_none()) {
+            Some(level) => Err(FormatError::Missing(level.name())),
+            None => Ok(Rates(rates.map(|rate| rate.expect("none is missing")))),
         }
-        let rate = |level: Level| rates[position(level)].ok_or(RatesError::Missing(level.name()));
-        let [baseline, o0, o1, o2] = COMPILED.map(rate);
-        Ok(Rates([baseline?, o0?, o1?, o2?]))
     }
 }
 
-fn parse_line(words: &[&str]) -> Option<(usize, Rate)> {
-    let &[name, bytes_per_ms, speedup] = words else { return None };
-    let positive = |word: &str| word.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
-    let index = COMPILED.iter().position(|level| level.name() == name)?;
-    Some((index, Rate { bytes_per_ms: positive(bytes_per_ms)?, speedup: positive(speedup)? }))
+impl fmt::Display for Rates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n# level      bytes/ms  speed-up", records::header("rates"))?;
+        Level::ALL.into_iter().try_for_each(|level| {
+            let Rate { bytes_per_ms, speedup } = self[level];
+            let bytes_per_ms = if bytes_per_ms.is_finite() { format!("{bytes_per_ms:.2}") } else { "-".into() };
+            writeln!(f, "{:<13}{bytes_per_ms:<9} {speedup:.3}", level.name())
+        })
+    }
 }

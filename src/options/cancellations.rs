@@ -13,6 +13,8 @@ impl Options {
             ("--pass", !self.added_passes.is_empty()),
             ("--disable-pass", has_passes),
             ("--rates", self.rates.is_some()),
+            ("--advice", self.advice.is_some()),
+            ("--record-advice", self.record_advice.is_some()),
         ];
         let jit_flags = [
             ("--adaptive", self.adaptive.is_some()),
@@ -29,6 +31,12 @@ impl Options {
             ("--jit=off", self.jit == Some(Jit::Off), &jit_flags),
             ("--jit=baseline", self.jit == Some(Jit::Baseline), &graph_flags),
             ("--adaptive=eager", self.adaptive.as_deref() == Some("eager"), &[("--rates", self.rates.is_some())]),
+            ("--adaptive=counters", self.adaptive.as_deref() == Some("counters"), &[("--rates", self.rates.is_some())]),
+            (
+                "--advice",
+                self.advice.is_some(),
+                &[("--adaptive", self.adaptive.is_some()), ("--rates", self.rates.is_some())],
+            ),
             ("--gc=none", self.gc.as_deref() == Some("none"), &gc_flags),
         ];
         let mut sentences = Vec::new();

@@ -82,12 +82,16 @@ pub struct Options {
     pub opt_level: Option<Level>,
     pub adaptive: Option<String>,
     pub rates: Option<PathBuf>,
+    pub calibrate: Option<PathBuf>,
+    pub advice: Option<PathBuf>,
+    pub record_advice: Option<PathBuf>,
     pub inliner: Option<String>,
     pub added_passes: Vec<String>,
     pub disabled_passes: Vec<String>,
     pub perf_map: bool,
     pub diagnostics: Diagnostics,
     pub stats: Option<PathBuf>,
+    pub report: Option<PathBuf>,
 }
 
 /// A variable that holds options, with the note that `java` prints when it reads it.

@@ -27,6 +27,9 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
         }
         "--adaptive" => options.adaptive = Some(flag.text("NAME")?.into()),
         "--rates" => options.rates = Some(flag.text("FILE")?.into()),
+        "--calibrate" => options.calibrate = Some(flag.text("FILE")?.into()),
+        "--advice" => options.advice = Some(flag.text("FILE")?.into()),
+        "--record-advice" => options.record_advice = Some(flag.text("FILE")?.into()),
         "--inliner" => options.inliner = Some(flag.text("NAME")?.into()),
         "--pass" => options.added_passes.push(flag.text("NAME")?.into()),
         "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
@@ -45,6 +48,7 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
         "--dump" => options.diagnostics.dump_folder = Some(flag.text("DIR")?.into()),
         "--dump-only" => options.diagnostics.dump_only = flag.text("TEXT")?.into(),
         "--stats" => options.stats = Some(flag.text("FILE")?.into()),
+        "--report" => options.report = Some(flag.text("FILE")?.into()),
         _ => return Ok(false),
     }
     Ok(true)

@@ -13,6 +13,7 @@ use cortado_gpu::Gpu;
 use cortado_graph::{Optimiser, Pass};
 use cortado_runtime::Config;
 use cortado_x64::{BaselineCompiler, GraphCompiler};
+pub(crate) use own::processors;
 
 use crate::options::UsageError;
 use crate::{Error, Options};
@@ -130,7 +131,8 @@ impl Plugins {
         if options.gpu == Some(Device::Cuda) {
             gpu.wait().map_err(Error::NoGpu)?;
         }
-        // A wrong name is refused even where no inliner will be made.
+        // A wrong name is refused even where no such plugin will be made.
+        self.controllers.find(options.adaptive.as_deref())?;
         self.inliners.find(options.inliner.as_deref())?;
         let jit = options.jit.unwrap_or_default();
         let highest_level = match jit {
@@ -145,7 +147,10 @@ impl Plugins {
             baseline: (jit != Jit::Off).then(|| Box::new(BaselineCompiler) as _),
             optimiser: (jit == Jit::Graph).then(|| self.optimiser(context)).transpose()?,
             highest_level,
-            controller: self.controllers.make(options.adaptive.as_deref(), context)?,
+            controller: match &options.advice {
+                Some(advice) => own::replay(advice, context)?,
+                None => self.controllers.make(options.adaptive.as_deref(), context)?,
+            },
             offloader: own::offloader(context).filter(|_| jit == Jit::Graph),
             collector: self.collectors.make(options.gc.as_deref(), context)?,
             diagnostics: options.diagnostics.clone(),

@@ -1,8 +1,10 @@
 //! The plugins that Cortado ships with. In each slot the default comes first.
 
+use std::path::Path;
+use std::str::FromStr;
 use std::{fs, thread};
 
-use cortado_adaptive::{Analytic, Eager, Settings};
+use cortado_adaptive::{Analytic, Counters, Eager, FormatError, Replay, Settings};
 use cortado_api::{Collector, Controller, Offloader};
 use cortado_gc::{Accelerator, Generational, NoCollector};
 use cortado_gc_gpu::{GpuMarker, When};
@@ -24,11 +26,15 @@ pub(super) fn register(plugins: &mut Plugins) {
         .add("none", "never collects, so a full heap is an OutOfMemoryError", |context| {
             Ok(Box::new(NoCollector::new(context.heap, context.diagnostics.clone()).map_err(Error::Heap)?))
         });
-    plugins.controllers.add("analytic", "compiles in the background when that is expected to save time", analytic).add(
-        "eager",
-        "compiles early and in the foreground, for tests",
-        |context| Ok(Box::new(Eager::new(context.highest_level))),
-    );
+    plugins
+        .controllers
+        .add("analytic", "compiles in the background when that is expected to save time", analytic)
+        .add("counters", "compiles in the background at fixed counts of calls and loop turns", |context| {
+            Ok(Box::new(Counters::new(context.highest_level, processors())))
+        })
+        .add("eager", "compiles early and in the foreground, for tests", |context| {
+            Ok(Box::new(Eager::new(context.highest_level)))
+        });
     plugins
         .inliners
         .add("profile", "inlines the calls that the profile shows to be worth it", |_| Ok(Box::new(ProfileInliner)))
@@ -57,13 +63,26 @@ fn marker(context: &Context<'_>) -> Option<Box<dyn Accelerator>> {
     Some(Box::new(GpuMarker::new(context.gpu.clone(), when)))
 }
 
+pub(crate) fn processors() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
 fn analytic(context: &Context<'_>) -> Result<Box<dyn Controller>, PluginError> {
-    let mut settings = Settings::new(context.highest_level, thread::available_parallelism().map_or(1, usize::from));
-    if let Some(path) = &context.options.rates {
-        let text = fs::read_to_string(path).map_err(|error| Error::File(path.clone(), error.into()))?;
-        settings.rates = text.parse().map_err(|error| Error::File(path.clone(), Box::new(error)))?;
+    let mut settings = Settings::new(context.highest_level, processors());
+    if let Some(path) = context.options.rates.as_ref().or(context.options.calibrate.as_ref()) {
+        settings.rates = read(path)?;
     }
     Ok(Box::new(Analytic::new(settings)))
+}
+
+/// What takes the controller's place under `--advice`.
+pub(super) fn replay(advice: &Path, context: &Context<'_>) -> Result<Box<dyn Controller>, Error> {
+    Ok(Box::new(Replay::new(read(advice)?, context.highest_level)))
+}
+
+fn read<T: FromStr<Err = FormatError>>(path: &Path) -> Result<T, Error> {
+    let bytes = fs::read(path).map_err(|error| Error::File(path.into(), error.into()))?;
+    String::from_utf8_lossy(&bytes).parse().map_err(|error| Error::File(path.into(), Box::new(error)))
 }
 
 pub(super) fn offloader(context: &Context<'_>) -> Option<Box<dyn Offloader>> {

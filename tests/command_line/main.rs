@@ -99,7 +99,7 @@ fn wrong_options_are_refused_with_the_cause() {
         ("--gc-verify=yes Main", "--gc-verify takes no value"),
         ("--stats Main", "--stats needs a value, as in --stats=FILE"),
         ("--stats=missing/stats.json Main", "missing/stats.json: No such file"),
-        ("--rates=options Main", "options: line 1: expected a level"),
+        ("--rates=options Main", "options: this is no rates file"),
         ("--jdk=lib Main", "lib is not a JDK"),
         ("--bogus Main", "Unrecognized option: --bogus"),
         ("-cp", "-cp requires class path specification"),

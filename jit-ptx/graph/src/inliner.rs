@@ -56,7 +56,7 @@ impl Inliner for ProfileInliner {
         let depth = call.callers.iter().filter(|&&(caller, _)| !is_adapter(caller)).count();
         let is_hot_edge = || call.callers.last().is_some_and(|&(caller, bci)| vm.is_hot_edge(caller, bci, call.callee));
         let room = 1.0 - call.graph_size as f64 / BUDGET as f64;
-        if call.frequency < WARM {
+        if call.frequency < WARM && (size > LARGE || !is_hot_edge()) {
             Call("the call is cold")
         } else if depth > MAX_DEPTH {
             Call("the calls are nested too deeply")

@@ -82,7 +82,7 @@ impl Optimiser {
         }
         graph.compress(ir::COMPRESSION_THRESHOLD);
         let schedule = Schedule::of(&graph);
-        compilation.dump(self.passes.len() + 1, "schedule", || schedule.to_text(&graph));
+        compilation.dump(self.passes.len() + 1, "schedule", "cir", || schedule.to_text(&graph));
         let constants = graph.nodes_of(OpKind::Constant).filter_map(|node| fold::constant_of(&graph, node)).collect();
         Ok(Optimised { graph: graph.freeze_permanently(), schedule, assumptions, constants, bytecode_bytes })
     }
@@ -91,7 +91,8 @@ impl Optimiser {
 impl Compilation<'_> {
     /// Dumps the graph that a step left, and in debug builds verifies it.
     fn inspect(&self, graph: &Graph, step: usize, step_name: &str) -> Result<(), Bailout> {
-        self.dump(step, step_name, || graph.to_text());
+        self.dump(step, step_name, "cir", || graph.to_text());
+        self.dump(step, step_name, "dot", || graph.to_dot());
         if cfg!(debug_assertions) {
             let blame = |error| Bailout(format!("the pass `{step_name}` broke the graph: {error}"));
             graph.verify(Thoroughness::Edges).map_err(blame)?;
@@ -99,12 +100,12 @@ impl Compilation<'_> {
         Ok(())
     }
 
-    fn dump(&self, step: usize, step_name: &str, text: impl FnOnce() -> String) {
+    fn dump(&self, step: usize, step_name: &str, extension: &str, text: impl FnOnce() -> String) {
         if self.diagnostics.dumps(&self.name) {
             let CompileRequest { method, level, loop_entry } = self.request;
             let (descriptor, entry) = (self.vm.method(method).descriptor, loop_entry.map(|bci| format!("-at{bci}")));
             let (level, entry) = (level.name(), entry.unwrap_or_default());
-            let file = format!("{}{descriptor}.{level}{entry}.{step:02}-{step_name}.cir", self.name);
+            let file = format!("{}{descriptor}.{level}{entry}.{step:02}-{step_name}.{extension}", self.name);
             self.diagnostics.dump(&file, &text());
         }
     }

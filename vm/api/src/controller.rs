@@ -1,5 +1,6 @@
 //! The controller plugin: what to compile, and at which level.
 
+use std::fmt;
 use std::time::Duration;
 
 use crate::{CompileRequest, Diagnostics, Level, MethodRef};
@@ -7,7 +8,7 @@ use crate::{CompileRequest, Diagnostics, Level, MethodRef};
 /// How the VM feeds a controller. Read once, at start-up.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
-    /// The interpreter hands a method to the baseline compiler after this many entries plus back edges.
+    /// The interpreter asks [`Controller::wants_baseline`] after every so many entries plus back edges.
     pub baseline_threshold: u32,
     /// Baseline code reports [`Event::Counted`] after every so many entries plus loop turns.
     pub report_interval: Option<u32>,
@@ -17,7 +18,26 @@ pub struct Policy {
     pub foreground: bool,
 }
 
-/// A compiled version of a method that was seen running.
+/// How many compiler threads the VM runs at most. They leave at least half of the processors to the program.
+pub fn compiler_threads(processors: usize) -> usize {
+    (processors / 2).clamp(1, 4)
+}
+
+/// What one engine has counted of a method so far. Threads count without synchronising, so some steps are lost.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+pub struct Counts {
+    pub calls: u64,
+    pub loop_turns: u64,
+}
+
+impl Counts {
+    /// Calls plus loop turns.
+    pub fn steps(self) -> u64 {
+        self.calls + self.loop_turns
+    }
+}
+
+/// A version of a method that was seen running.
 #[derive(Clone, Copy, Debug)]
 pub struct Activity {
     pub method: MethodRef,
@@ -28,7 +48,30 @@ pub struct Activity {
     pub installed: Level,
     /// The loop header at which a frame is stopped, if it is a baseline frame that can be replaced there.
     pub loop_header: Option<u32>,
+    /// The interpreter's counts for an interpreted frame, and otherwise the baseline code's. Optimised code has none
+    /// of its own.
+    pub counts: Counts,
 }
+
+/// What a method is called. It prints as `package.Class.method (File.java:line)`.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Debug)]
+pub struct MethodName {
+    /// With dots. A hidden class goes without the address that tells it from its namesakes.
+    pub class: String,
+    pub name: String,
+    pub descriptor: String,
+    /// `File.java:line`
+    pub source: String,
+}
+
+impl fmt::Display for MethodName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{} ({})", self.class, self.name, self.source)
+    }
+}
+
+/// Names a method that the controller has heard of and that has not been [unloaded](Event::Unloaded) since.
+pub type Names<'a> = &'a dyn Fn(MethodRef) -> MethodName;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct CallEdge {
@@ -39,15 +82,23 @@ pub struct CallEdge {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event {
-    Tick,
+    /// The timer has fired, and so many threads are running Java code.
+    Tick {
+        busy: usize,
+    },
     /// A tick's sample: the current frame at a back edge or a return, the caller's at an entry.
     Sample(Activity),
     /// One of the calls that a thread samples after a tick.
-    Call(CallEdge),
+    Call {
+        edge: CallEdge,
+        /// The code that made the call, unless the interpreter did. The edge's caller may be inlined in it.
+        within: Option<CompileRequest>,
+    },
     Counted(Activity),
     /// Code was installed. Baseline compilations, which no controller asks for, are reported too.
     Compiled {
         request: CompileRequest,
+        /// Inlined methods included.
         bytecode_bytes: usize,
         time: Duration,
     },
@@ -74,16 +125,16 @@ pub struct Plan {
 pub trait Controller: Send {
     fn policy(&self) -> Policy;
 
-    /// Takes note of `event`, and adds to `plans`. `names` gives a method's name and place for `--explain=jit`.
-    fn observe(
-        &mut self,
-        event: Event,
-        plans: &mut Vec<Plan>,
-        diagnostics: &Diagnostics,
-        names: &dyn Fn(MethodRef) -> String,
-    );
+    /// Takes note of `event`, and adds to `plans`.
+    fn observe(&mut self, event: Event, plans: &mut Vec<Plan>, diagnostics: &Diagnostics, names: Names<'_>);
 
-    fn is_hot_edge(&self, _edge: CallEdge) -> bool {
+    /// Whether the thread that is interpreting a method is to give it baseline code now.
+    fn wants_baseline(&mut self, _activity: Activity) -> bool {
+        true
+    }
+
+    /// An inliner's question, asked only where the answer decides whether the call is inlined.
+    fn is_hot_edge(&mut self, _edge: CallEdge) -> bool {
         false
     }
 }

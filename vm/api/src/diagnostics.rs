@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::journal::Journal;
 
 /// A subject of `--explain`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -27,6 +30,8 @@ pub struct Diagnostics {
     pub dump_folder: Option<PathBuf>,
     /// Dump only the methods whose `package.Class.method` contains this.
     pub dump_only: String,
+    /// Kept only for `--report`.
+    pub journal: Option<Arc<Journal>>,
 }
 
 impl Diagnostics {

@@ -9,6 +9,7 @@ mod compiler;
 mod controller;
 mod diagnostics;
 mod inliner;
+pub mod journal;
 mod offload;
 pub mod profile;
 mod view;

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use cortado_api::journal::Happening;
 use cortado_api::{Cause, Mutators, Placement, Root};
 use cortado_heap::{ObjRef, ReferenceStrength, ShapeKind};
 use parking_lot::{Condvar, Mutex};
@@ -119,6 +120,7 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
         mutator.local().buffer_size /= 2;
     }
     let soft_clock = clock.map_or(0, |statics| statics.get(CLOCK.offset()));
+    let journal = vm.diagnostics.journal.as_ref().map(|journal| (journal, vm.collector.usage()));
     let collection = vm.collector.collect(cause, &mut StoppedVm { t, world, soft_clock });
     world.mutators().for_each(|mutator| mutator.restore_lock_marks());
     clock.inspect(|statics| statics.set(CLOCK.offset(), epoch.elapsed().as_millis() as i64));
@@ -136,6 +138,10 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
     vm.stats.marked_objects.add(collection.marked_objects);
     vm.stats.gpu_marked_objects.add(collection.gpu_marked_objects);
     vm.stats.pause_ns.add(start.elapsed().as_nanos() as u64);
+    if let Some((journal, before)) = journal {
+        journal
+            .record(start.elapsed(), Happening::Collected { cause, collection, before, after: vm.collector.usage() });
+    }
     if has_pending_references() {
         let _between_check_and_wait = PENDING_SIGNAL.0.lock();
         PENDING_SIGNAL.1.notify_all();

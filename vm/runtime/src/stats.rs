@@ -46,6 +46,7 @@ stats! {
     o1 "jit.o1",
     o2 "jit.o2",
     optimised_bytes "jit.optimised_bytes",
+    optimised_own_bytes "jit.optimised_own_bytes",
     optimised_ns "jit.optimised_ns",
     osr "jit.osr",
     deoptimisations "jit.deoptimizations",

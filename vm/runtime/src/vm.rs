@@ -80,6 +80,9 @@ impl Vm {
             jit,
         };
         VM.set(started).map_err(|_| io::Error::other("a process can hold only one VM"))?;
+        if vm().diagnostics.journal.is_some() {
+            vm().jit.start_timer();
+        }
         Ok(vm())
     }
 

@@ -1,6 +1,7 @@
 //! The graph IR: its operations, its container and its text form. Knows no bytecode and no pass.
 
 mod control;
+mod dot;
 mod graph;
 mod op;
 mod stamp;

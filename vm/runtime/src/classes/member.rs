@@ -174,8 +174,9 @@ pub struct Method {
     pub linker: Option<Linker>,
     /// The position in the table of virtual methods, or among an interface's methods.
     pub(super) dispatch_index: u32,
-    /// Interpreted entries and loop turns.
+    /// Interpreted entries and loop turns since the controller last declined to compile the method.
     pub(crate) heat: AtomicU32,
+    pub(crate) interpreted_calls: AtomicU32,
     pub(crate) leaf: OnceLock<Leaf>,
     /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
     native: AtomicUsize,
@@ -216,6 +217,7 @@ impl Method {
             linker: None,
             dispatch_index: NO_INDEX,
             heat: AtomicU32::new(0),
+            interpreted_calls: AtomicU32::new(0),
             leaf: OnceLock::new(),
             native: AtomicUsize::new(0),
             call_sites: Box::default(),

@@ -167,7 +167,8 @@ impl CodeCache {
         self.set_index(installed, installed);
         self.all.lock().push(installed);
         if let Some(mut map) = self.perf_map.as_ref() {
-            let line = format!("{start:x} {size:x} {}.{} [{}]\n", method.class(), method.name, request.level.name());
+            let name = format!("{}.{}", method.class(), method.name).replace(char::is_control, "?");
+            let line = format!("{start:x} {size:x} {name} [{}]\n", request.level.name());
             // The map is only an aid to profiling.
             _ = map.write_all(line.as_bytes());
         }

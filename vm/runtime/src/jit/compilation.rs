@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use cortado_api::journal::Happening;
 use cortado_api::{Bailout, CompileRequest, CompiledCode, Event, Level, Topic};
 
 use crate::classes::hierarchy;
@@ -46,7 +47,7 @@ impl Jit {
             let (event, diagnostics) = (Event::Compiled { request, bytecode_bytes, time }, &vm().diagnostics);
             let event = match &outcome {
                 Ok(code) => {
-                    count(lowered, bytecode_bytes as u64, time.as_nanos() as u64);
+                    count(lowered, method, bytecode_bytes as u64, time.as_nanos() as u64);
                     let sizes = || format!("{bytecode_bytes} bytes to {} in {time:.1?}", code.size);
                     diagnostics.explain(Topic::Jit, || format!("compiled {}: {}", subject(), sizes()));
                     event
@@ -63,6 +64,14 @@ impl Jit {
                 }
             };
             if !method.class().is_unloaded() {
+                if let Some(journal) = &diagnostics.journal {
+                    let code_bytes = outcome.as_ref().map(|code| code.size).map_err(|failure| match failure {
+                        Failure::Bailout(reason) => reason.to_string(),
+                        Failure::Outdated => "classes changed meanwhile".into(),
+                    });
+                    let (method, CompileRequest { level, loop_entry, .. }) = (method.subject_in(journal), lowered);
+                    journal.record(time, Happening::Compiled { method, level, loop_entry, bytecode_bytes, code_bytes });
+                }
                 self.report(event);
             }
             // After the report, so that the controller hears of the code before it can hear of its end.
@@ -94,7 +103,7 @@ impl Jit {
     }
 }
 
-fn count(request: CompileRequest, bytecode_bytes: u64, nanoseconds: u64) {
+fn count(request: CompileRequest, method: &Method, bytecode_bytes: u64, nanoseconds: u64) {
     let stats = &vm().stats;
     let (methods, bytes, time) = match request.level {
         Level::Interpreter | Level::Baseline => (&stats.baseline, &stats.baseline_bytes, &stats.baseline_ns),
@@ -105,5 +114,8 @@ fn count(request: CompileRequest, bytecode_bytes: u64, nanoseconds: u64) {
     methods.add(1);
     bytes.add(bytecode_bytes);
     time.add(nanoseconds);
+    if request.level > Level::Baseline {
+        stats.optimised_own_bytes.add(method.bytecode().bytes.len() as u64);
+    }
     stats.osr.add(request.loop_entry.is_some().into());
 }

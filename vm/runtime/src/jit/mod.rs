@@ -3,6 +3,7 @@
 mod arena;
 mod code;
 mod compilation;
+mod journal;
 mod offload;
 mod queue;
 mod sampling;
@@ -88,7 +89,7 @@ impl Jit {
         self.baseline.is_some()
     }
 
-    /// The heat at which a method gets baseline code; `u32::MAX` for never.
+    /// The heat at which a method may get baseline code; `u32::MAX` for never.
     pub fn baseline_threshold(&self) -> u32 {
         if self.is_enabled() { self.policy.baseline_threshold } else { u32::MAX }
     }
@@ -105,7 +106,7 @@ impl Jit {
             return false;
         }
         // SAFETY: the controller is told to forget a method before its class is freed.
-        let names = |method: MethodRef| place(JavaFrame { method: unsafe { Method::from_ref(method) }, bci: 0 });
+        let names = |method: MethodRef| unsafe { Method::from_ref(method) }.full_name();
         let (mut controller, mut plans) = (self.controller.lock(), Vec::new());
         controller.observe(event, &mut plans, &vm().diagnostics, &names);
         // Still under the lock, so that a method's unloading cannot come between the plan and the queue.

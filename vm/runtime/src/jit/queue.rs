@@ -2,14 +2,13 @@
 
 use std::num::NonZero;
 
-use cortado_api::{CompileRequest, Event, MethodRef, Plan};
+use cortado_api::{CompileRequest, Event, MethodRef, Plan, compiler_threads};
 use parking_lot::{Condvar, Mutex};
 
 use crate::jit::Jit;
 use crate::{Mutator, Thread, threads, vm};
 
 const COMPILER_STACK: usize = 16 << 20;
-const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -29,8 +28,8 @@ impl Queue {
     pub fn add(&self, plan: Plan) {
         let mut state = self.state.lock();
         state.plans.push(plan);
-        // Threads start when there is work for them, and leave at least half of the processors to the program.
-        let wanted = || (std::thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS);
+        // Threads start when there is work for them.
+        let wanted = || compiler_threads(std::thread::available_parallelism().map_or(1, NonZero::get));
         static MOST: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
         if state.threads < (state.compiling + state.plans.len()).min(*MOST.get_or_init(wanted)) {
             match threads::spawn("Cortado compiler", COMPILER_STACK, || vm().jit.serve()) {

@@ -2,12 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_api::{Event, ObjectConstant, Root, Topic};
+use cortado_api::{Event, ObjectConstant, Root};
 use hashbrown::HashSet;
 
 use crate::classes::hierarchy;
-use crate::execution::JavaFrame;
-use crate::jit::{Installed, Jit, constant_cell, place};
+use crate::jit::{Installed, Jit, constant_cell};
 use crate::threads::StoppedWorld;
 use crate::{ClassRef, Method, Mutator, vm};
 
@@ -22,8 +21,7 @@ impl Jit {
                 }
             });
             for &code in self.code.all.lock().iter().filter(|code| is_condemned(code)) {
-                let method = JavaFrame { method: code.method, bci: 0 };
-                vm().diagnostics.explain(Topic::Jit, || format!("invalidated {}: {why}", place(method)));
+                code.explain_end("invalidated", || why.into());
                 code.invalid.store(true, Relaxed);
                 self.retire(code);
             }
@@ -81,6 +79,7 @@ impl Jit {
         }
         for method in unloaded.iter().flat_map(|class| class.methods()) {
             self.report(Event::Unloaded(method.as_ref()));
+            vm().diagnostics.journal.as_ref().inspect(|journal| journal.forget(method.as_ref()));
         }
     }
 }

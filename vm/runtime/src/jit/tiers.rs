@@ -1,10 +1,10 @@
 //! Which code each method has, and moving methods and frames between engines.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use cortado_api::profile::{COUNTDOWN, Profile, ProfileLayout};
-use cortado_api::{CompileRequest, Event, Level, Topic, TrapReason};
+use cortado_api::{Activity, CompileRequest, Counts, Event, Level, TrapReason};
 use cortado_classfile::op;
 use hashbrown::HashSet;
 use parking_lot::Mutex;
@@ -25,6 +25,10 @@ const LOOP_ENTRY_INTERVAL: u32 = 61;
 pub(crate) struct Tiers {
     pub(super) versions: Mutex<Versions>,
     profile: OnceLock<Option<ProfileMemory>>,
+    /// The calls and loop turns that the interpreter had counted when it last asked for baseline code.
+    interpreted_steps: AtomicU64,
+    /// Those that baseline code will have counted when its countdown ends.
+    steps_when_due: AtomicU64,
     traps: Mutex<HashSet<(u32, TrapReason)>>,
     /// Set while a thread compiles baseline code, and for good if that fails.
     baseline_claimed: AtomicBool,
@@ -81,15 +85,44 @@ impl Method {
     }
 
     fn set_countdown(&self, count: u32) {
-        self.profile().inspect(|profile| profile.cells[COUNTDOWN].store(count, Relaxed));
+        let Some(profile) = self.profile() else { return };
+        self.tiers().steps_when_due.store(self.baseline_steps(profile) + u64::from(count), Relaxed);
+        profile.cells[COUNTDOWN].store(count, Relaxed);
+    }
+
+    fn baseline_steps(&self, profile: Profile<'_>) -> u64 {
+        let left = profile.cells[COUNTDOWN].load(Relaxed).cast_signed();
+        self.tiers().steps_when_due.load(Relaxed).saturating_sub_signed(left.into())
+    }
+
+    /// What to tell the controller of a frame of this method that is running at `level`.
+    pub(super) fn activity(&self, level: Level, loop_header: Option<u32>) -> Activity {
+        let (calls, steps) = match self.profile().filter(|_| level > Level::Interpreter) {
+            Some(profile) => (profile.entries(), self.baseline_steps(profile)),
+            None => (self.interpreted_calls.load(Relaxed), self.tiers().interpreted_steps.load(Relaxed)),
+        };
+        Activity {
+            method: self.as_ref(),
+            bytecode_bytes: self.bytecode().bytes.len(),
+            level,
+            installed: self.tiers().versions.lock().level(),
+            loop_header,
+            counts: Counts { calls: calls.into(), loop_turns: steps.saturating_sub(calls.into()) },
+        }
     }
 }
 
 impl Jit {
-    /// The baseline code of a hot method, compiled now if there is none.
+    /// The baseline code of a hot method, compiled now if there is none and the controller agrees.
     pub fn baseline_of(&self, t: &Mutator, method: &'static Method) -> Option<&'static Installed> {
         let existing = method.tiers().versions.lock().baseline;
-        existing.or_else(|| self.compile_baseline(t, method)).or_else(|| {
+        let compile = || {
+            method.tiers().interpreted_steps.fetch_add(u64::from(method.heat.load(Relaxed)) + 1, Relaxed);
+            let activity = method.activity(Level::Interpreter, None);
+            let is_wanted = method.profile().is_some() || self.controller.lock().wants_baseline(activity);
+            is_wanted.then(|| self.compile_baseline(t, method))?
+        };
+        existing.or_else(compile).or_else(|| {
             method.heat.store(0, Relaxed);
             None
         })
@@ -117,6 +150,7 @@ impl Jit {
         let cells: &[AtomicU32] = unsafe { std::slice::from_raw_parts(address as *const _, layout.cells()) };
         cells.iter().for_each(|cell| cell.store(0, Relaxed));
         cells[COUNTDOWN].store(self.report_interval(), Relaxed);
+        method.tiers().steps_when_due.store(self.report_interval().into(), Relaxed);
         Some(ProfileMemory { layout, cells })
     }
 
@@ -150,7 +184,7 @@ impl Jit {
 
     /// Baseline code has counted down, at a loop header or on entry. Returns a jump into optimised code, if any.
     pub fn counted(&self, t: &mut Mutator, frame: Frame, at_loop: bool) -> Option<Transfer> {
-        let FrameKind::Shared(shared, position, Some(code)) = frame.kind else { return None };
+        let FrameKind::Shared(shared, position, Some(_)) = frame.kind else { return None };
         let (method, header) = (frame.method, (at_loop && position.depth == 0).then_some(position.bci.into()));
         let loop_code = || {
             let versions = method.tiers().versions.lock();
@@ -159,7 +193,7 @@ impl Jit {
         };
         let optimised = loop_code().or_else(|| {
             self.policy.report_interval?;
-            self.report_and_wait(t, Event::Counted(code.activity(header)));
+            self.report_and_wait(t, Event::Counted(method.activity(Level::Baseline, header)));
             loop_code()
         })?;
         if method.awaits_offer(position.bci) {
@@ -216,9 +250,7 @@ impl Jit {
     /// Retires code whose speculation has failed.
     pub fn retire_after_trap(&self, code: &'static Installed, at: JavaFrame, reason: TrapReason) {
         if !code.is_retired() {
-            let method = JavaFrame { method: code.method, bci: 0 };
-            vm().diagnostics
-                .explain(Topic::Jit, || format!("deoptimised {}: {reason:?} at {}", place(method), place(at)));
+            code.explain_end("deoptimised", || format!("{reason:?} at {}", place(at)));
             code.method.tiers().versions.lock().deoptimisations += 1;
             self.retire(code);
         }

@@ -56,11 +56,11 @@ pub fn all_threads() -> Vec<&'static Thread> {
     THREADS.lock().clone()
 }
 
-/// Asks each running thread for a sample at its next yield point. False if there is none.
-pub(crate) fn request_samples() -> bool {
-    let mut asked = false;
+/// Asks each running thread for a sample at its next yield point. Gives their number.
+pub(crate) fn request_samples() -> usize {
+    let mut asked = 0;
     for thread in THREADS.lock().iter().filter(|thread| thread.running.load(Relaxed)) {
-        asked = true;
+        asked += 1;
         thread.sample_requested.store(true, SeqCst);
         thread.stack_limit().store(usize::MAX, SeqCst);
     }

@@ -39,6 +39,9 @@ pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'sta
         frame.set_lock(0);
         lock(&mut t, frame, method);
     }
+    if t.local().hot_at != u32::MAX {
+        method.interpreted_calls.store(method.interpreted_calls.load(Relaxed).wrapping_add(1), Relaxed);
+    }
     if needs_attention(&t, method)
         && let Some(action) = attend_on_entry(&mut t, frame, method)
     {
@@ -112,7 +115,7 @@ fn attend_on_entry(t: &mut Mutator, frame: SharedFrame, method: &'static Method)
 fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::jit::Installed> {
     if t.thread().stack_limit().load(Relaxed) == usize::MAX {
         t.poll();
-        t.thread().sample_requested.store(false, Relaxed);
+        vm().jit.sample_interpreter(t);
     }
     (method.heat.load(Relaxed) >= t.local().hot_at && !method.is_watched()).then(|| vm().jit.baseline_of(t, method))?
 }

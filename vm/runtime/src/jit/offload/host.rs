@@ -2,7 +2,9 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
+use cortado_api::journal::Happening;
 use cortado_api::{Assumption, ClassId, Host, Kept, Lease, LiveField, LiveHeap, MethodRef, ObjectConstant, VmView};
 use cortado_classfile::Kind;
 
@@ -27,6 +29,7 @@ pub(super) struct ThreadHost<'a> {
     subject: Subject,
     view: View<'a>,
     kept: Vec<Handle>,
+    start: Instant,
 }
 
 impl Subject {
@@ -47,7 +50,7 @@ impl ThreadHost<'_> {
     ) -> R {
         t.scoped(|t| {
             let view = View::new(jit, t.thread(), subject.method()).for_kernels();
-            let mut host = ThreadHost { jit, t, frame, subject, view, kept: Vec::new() };
+            let mut host = ThreadHost { jit, t, frame, subject, view, kept: Vec::new(), start: Instant::now() };
             let result = call(&mut host);
             host.view.release_constants(&[]);
             result
@@ -177,6 +180,9 @@ impl Host for ThreadHost<'_> {
     }
 
     fn record_run(&mut self, on_device: bool) {
+        if let Some(journal) = &vm().diagnostics.journal {
+            journal.record(self.start.elapsed(), Happening::Kernel { place: self.place(), on_device });
+        }
         match on_device {
             true => _ = vm().stats.gpu_sites.lock().insert(self.place()),
             false => vm().stats.loops_on_cores.add(1),

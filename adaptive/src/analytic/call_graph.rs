@@ -1,7 +1,7 @@
 //! The sampled call graph, whose weights fade so that it follows the program's phases.
 
 use cortado_api::CallEdge;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 const DECAY: f64 = 1.1;
 /// The share of the total weight above which an edge is hot.
@@ -10,10 +10,14 @@ const HOT_SHARE: f64 = 0.01;
 const INITIAL_TOTAL: f64 = 300.0;
 /// Lighter edges are forgotten, which bounds the graph's size.
 const LEAST_WEIGHT: f64 = 0.1;
+/// Past this many, the refusals are forgotten.
+const MAX_REFUSALS: usize = 1 << 16;
 
 pub(crate) struct CallGraph {
     weights: HashMap<CallEdge, f64>,
     total: f64,
+    /// The calls that were not inlined only because they were not hot.
+    refusals: HashSet<CallEdge>,
     batch: Vec<CallEdge>,
     batch_size: usize,
     /// How many samples whole batches have delivered.
@@ -22,7 +26,8 @@ pub(crate) struct CallGraph {
 
 impl CallGraph {
     pub fn new(batch_size: usize) -> Self {
-        CallGraph { weights: HashMap::new(), total: INITIAL_TOTAL, batch: Vec::new(), batch_size, delivered: 0 }
+        let (weights, refusals, batch) = Default::default();
+        CallGraph { weights, total: INITIAL_TOTAL, refusals, batch, batch_size, delivered: 0 }
     }
 
     pub fn sample(&mut self, edge: CallEdge) {
@@ -44,7 +49,22 @@ impl CallGraph {
         });
     }
 
-    pub fn is_hot(&self, edge: CallEdge) -> bool {
+    /// Tells an inliner whether a call is hot.
+    pub fn answer(&mut self, edge: CallEdge) -> bool {
+        if self.refusals.len() >= MAX_REFUSALS {
+            self.refusals.clear();
+        }
+        let is_hot = self.is_hot(edge);
+        self.refusals.extend((!is_hot).then_some(edge));
+        is_hot
+    }
+
+    /// Whether an inliner was told that the call was not hot, and now it is. It says so once.
+    pub fn has_turned_hot(&mut self, edge: CallEdge) -> bool {
+        self.is_hot(edge) && self.refusals.remove(&edge)
+    }
+
+    fn is_hot(&self, edge: CallEdge) -> bool {
         self.weights.get(&edge).is_some_and(|weight| *weight > HOT_SHARE * self.total)
     }
 }
