@@ -3,10 +3,14 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
+import java.security.spec.AlgorithmParameterSpec;
 import java.util.Arrays;
+import java.util.Base64;
 import java.util.List;
 import java.util.Random;
-import java.util.zip.CRC32;
+import java.util.zip.*;
+import javax.crypto.Cipher;
+import javax.crypto.spec.*;
 
 public class Intrinsics {
     static final Random RANDOM = new Random(7);
@@ -62,20 +66,73 @@ public class Intrinsics {
     static void digests(int length) throws Exception {
         byte[] bytes = new byte[length + 3];
         RANDOM.nextBytes(bytes);
-        for (String name : List.of("SHA-1", "SHA-224", "SHA-256", "SHA-384", "SHA-512")) {
+        for (String name : List.of("MD5", "SHA3-256", "SHA-512/256", "SHA-1", "SHA-224", "SHA-256", "SHA-384", "SHA-512")) {
             MessageDigest digest = MessageDigest.getInstance(name);
             digest.update(bytes, 3, length);
             note(digest.digest());
         }
-        CRC32 crc = new CRC32();
-        crc.update(length);
-        crc.update(bytes, 1, length);
-        crc.update(ByteBuffer.allocateDirect(bytes.length).put(bytes).position(2));
-        note(crc.getValue());
+        for (Checksum sum : List.of(new CRC32(), new CRC32C(), new Adler32())) {
+            sum.update(length);
+            sum.update(bytes, 1, length);
+            sum.update(ByteBuffer.allocateDirect(bytes.length).put(bytes).position(2));
+            note(sum.getValue());
+        }
+    }
+
+    static byte[] bytes(int length) {
+        byte[] bytes = new byte[length];
+        RANDOM.nextBytes(bytes);
+        return bytes;
+    }
+
+    static void base64(int length) {
+        byte[] bytes = bytes(length);
+        for (var encoder : List.of(Base64.getEncoder(), Base64.getUrlEncoder().withoutPadding(), Base64.getMimeEncoder())) {
+            byte[] text = encoder.encode(bytes), target = new byte[length + 4];
+            if (length % 5 == 1) text[RANDOM.nextInt(text.length)] = (byte) "=*\n".charAt(length % 3);
+            for (var decoder : List.of(Base64.getDecoder(), Base64.getUrlDecoder(), Base64.getMimeDecoder())) {
+                try {
+                    note(text, decoder.decode(text, target), target);
+                } catch (IllegalArgumentException e) {
+                    note(e.getMessage(), target);
+                }
+            }
+        }
+    }
+
+    /** Encrypts in two uneven pieces, and decrypts within one array. */
+    static void cipher(String name, int keyBytes, AlgorithmParameterSpec parameters, int length) throws Exception {
+        Cipher cipher = Cipher.getInstance(name);
+        var key = new SecretKeySpec(bytes(keyBytes), name.split("[/-]")[0]);
+        byte[] plain = bytes(length), buffer = new byte[2 * length + 100];
+        int split = RANDOM.nextInt(length + 1), target = List.of(7, 0, 9, length + 50).get(RANDOM.nextInt(4));
+        cipher.init(Cipher.ENCRYPT_MODE, key, parameters);
+        int size = cipher.update(plain, 0, split, buffer, 7);
+        size += cipher.doFinal(plain, split, length - split, buffer, 7 + size);
+        note(buffer);
+        cipher = Cipher.getInstance(name);
+        cipher.init(Cipher.DECRYPT_MODE, key, parameters);
+        size = cipher.doFinal(buffer, 7, size, buffer, target);
+        note(Arrays.copyOfRange(buffer, target, target + size));
+    }
+
+    static void ciphers(int length) throws Exception {
+        int keyBytes = 16 + length % 3 * 8;
+        byte[] nearlyFull = bytes(16);
+        Arrays.fill(nearlyFull, length % 2 * 8, 15, (byte) -1);
+        cipher("AES/ECB/PKCS5Padding", keyBytes, null, length);
+        cipher("AES/CBC/PKCS5Padding", keyBytes, new IvParameterSpec(bytes(16)), length);
+        cipher("AES/CFB/NoPadding", keyBytes, new IvParameterSpec(bytes(16)), length);
+        cipher("AES/CTR/NoPadding", keyBytes, new IvParameterSpec(nearlyFull), length);
+        cipher("AES/GCM/NoPadding", keyBytes, new GCMParameterSpec(128, bytes(12 + length % 2)), length);
+        cipher("DES/CBC/PKCS5Padding", 8, new IvParameterSpec(bytes(8)), length);
+        cipher("DES/CTR/NoPadding", 8, new IvParameterSpec(bytes(8)), length);
+        cipher("ChaCha20-Poly1305", 32, new IvParameterSpec(bytes(12)), length);
     }
 
     public static void main(String[] args) throws Exception {
         for (int length = 0; length < 140; length++) strings(length);
+        for (int round = 0; round < 3000; round++) strings(round % 20);
         report("strings");
         for (int length = 0; length < 140; length++) arrays(length);
         report("arrays");
@@ -83,6 +140,10 @@ public class Intrinsics {
         report("numbers");
         for (int length = 0; length < 600; length += 13) digests(length);
         report("digests");
+        for (int length = 0; length < 200; length++) base64(length);
+        report("base64");
+        for (int length = 0; length < 20_000; length += 1 + length / 5) ciphers(length);
+        report("ciphers");
         double[] edges = {0.0, -0.0, 1, -1, 2, Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY};
         for (double x : edges) {
             note(Math.floor(x - 0.5), Math.ceil(x - 0.5), Math.rint(x - 0.5), Math.sqrt(x), Math.fma(x, 0.1, -0.2));

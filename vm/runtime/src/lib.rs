@@ -19,7 +19,7 @@ mod vm;
 
 pub use classes::{Class, ClassRef, Field, Loader, Method, Module};
 pub use exceptions::{Thrown, Throws};
-pub use execution::Value;
+pub use execution::{Leaf, Value};
 pub use library::*;
 pub use objects::{Global, Handle, KnownField, Obj};
 pub use stats::{Counter, Stats};

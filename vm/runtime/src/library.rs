@@ -2,15 +2,11 @@
 
 use std::ffi::c_void;
 
-use crate::execution::RawArguments;
+use crate::Leaf;
 use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, Value};
 
 /// A native method that the VM supplies. It runs as the VM, and its arguments start with the receiver.
 pub type VmNative = fn(&mut Mutator, &[Value]) -> Throws<Value>;
-
-/// A quick way to run a method, with no frame and no safepoint. It returns the result as the calling convention has
-/// it, or `None`, having changed nothing, to let the method itself run.
-pub type Leaf = fn(&Mutator, &RawArguments) -> Option<u64>;
 
 #[derive(Clone, Copy)]
 pub enum Native {

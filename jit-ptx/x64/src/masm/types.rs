@@ -7,6 +7,8 @@ use cortado_heap::layout::CLASS_SHIFT;
 use super::{CALLEE, MacroAssembler, OutOfLine, SCRATCH, stub_argument};
 use crate::asm::*;
 
+/// Few classes have this many superclasses.
+const USUAL_DEPTH: i32 = DISPLAY_DEPTH as i32 / 2;
 const ENTRY_SHIFT: u8 = size_of::<InterfaceEntry>().trailing_zeros() as u8;
 const ENTRY_METHODS: i32 = std::mem::offset_of!(InterfaceEntry, methods) as i32;
 
@@ -37,11 +39,17 @@ impl MacroAssembler {
                 self.cmp(false, temporary.at(0), id);
             }
             SubtypeTest::General => {
+                let done = self.label();
                 self.cmp(false, SCRATCH, id);
                 self.rarely(Condition::NotEqual, |masm| {
-                    masm.call_stub(Stub::IsSubtype, &[SCRATCH.into(), id.into()]);
-                    masm.cmp(false, stub_argument(0), 1);
+                    masm.store(true, stub_argument(0), SCRATCH);
+                    masm.mov_source(false, SCRATCH, id.into());
+                    masm.store(true, stub_argument(1), SCRATCH);
+                    masm.mov(false, SCRATCH, stub_argument(0));
+                    masm.load_dispatch(SCRATCH, SCRATCH);
+                    masm.search_supertypes(done);
                 });
+                self.bind(done);
             }
         }
     }
@@ -55,7 +63,7 @@ impl MacroAssembler {
         self.load_dispatch(SCRATCH, SCRATCH);
         self.cmp(false, SCRATCH.at(dispatch::DISPLAY), other);
         self.rarely(Condition::NotEqual, |masm| {
-            for depth in 1..DISPLAY_DEPTH as i32 / 2 {
+            for depth in 1..USUAL_DEPTH {
                 masm.cmp(false, SCRATCH.at(dispatch::DISPLAY + 4 * depth), other);
                 masm.jump_if(Condition::Equal, done);
             }
@@ -64,10 +72,24 @@ impl MacroAssembler {
             masm.mov(false, other, other.at(0));
             masm.cmp(false, other, stub_argument(1));
             masm.jump_if(Condition::Equal, done);
-            masm.call_stub(Stub::IsSubtype, &[]);
-            masm.cmp(false, stub_argument(0), 1);
+            masm.search_supertypes(done);
         });
         self.bind(done);
+    }
+
+    /// Ends a test whose classes are in the stub's arguments. Only a deep class or an array of references, with its
+    /// dispatch block in [`SCRATCH`], has supertypes that are still to be tried.
+    fn search_supertypes(&mut self, done: Label) {
+        let search = self.label();
+        for word in [dispatch::DISPLAY + 4 * USUAL_DEPTH, dispatch::COMPONENT] {
+            self.cmp(false, SCRATCH.at(word), 0);
+            self.jump_if(Condition::NotEqual, search);
+        }
+        self.cmp(true, SCRATCH, 0);
+        self.jump_if(Condition::NotEqual, done);
+        self.bind(search);
+        self.call_stub(Stub::IsSubtype, &[]);
+        self.cmp(false, stub_argument(0), 1);
     }
 
     /// Sets the flags to equal if the array may hold objects of the class.

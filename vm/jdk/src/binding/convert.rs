@@ -19,14 +19,6 @@ pub fn to_word(value: Value) -> u64 {
     }
 }
 
-/// The only value of a closure type that captures nothing. This lets a generic function stand for the closure.
-#[inline]
-pub fn conjure<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0, "the closure must capture nothing") };
-    // SAFETY: the type has no bytes, and the function that asks was instantiated from a value of it.
-    unsafe { std::mem::zeroed() }
-}
-
 /// A parameter. Null is refused with a `NullPointerException`, unless the type is an `Option`.
 pub trait Argument: Sized {
     /// `None` for null.

@@ -2,17 +2,17 @@
 
 use crate::prelude::*;
 
-/// Makes a [`Leaf`](cortado_runtime::Leaf) of `|t, name: Type, ...| result`. It declines the call if an argument is
+/// Makes the body of a leaf from `|t, name: Type, ...| result`. It declines the call if an argument is
 /// null and its type is no `Option`, or where the body uses `?`.
 macro_rules! leaf {
     (|$t:tt $(, $name:tt: $type:ty)*| $body:expr) => {
-        |$t: &cortado_runtime::Mutator, arguments: &cortado_runtime::execution::RawArguments| -> Option<u64> {
+        std::convert::identity(#[inline(always)] |$t: &cortado_runtime::Mutator, arguments: &cortado_runtime::execution::RawArguments| -> Option<u64> {
             let mut _words = (0..).map(|index| arguments.bits(index));
             // SAFETY: the types follow the method's descriptor, and no object moves while a leaf runs.
             $(let $name: $type = unsafe { $crate::binding::FromWord::from_word(_words.next()?) }?;)*
             let result = $body;
             Some($crate::binding::IntoWord::into_word(result))
-        }
+        })
     };
 }
 pub(crate) use leaf;

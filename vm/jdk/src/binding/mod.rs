@@ -5,7 +5,8 @@ mod leaves;
 mod symbols;
 mod table;
 
-pub use convert::{Argument, Arguments, CText, Outcome, conjure, to_word};
+pub use convert::{Argument, Arguments, CText, Outcome, to_word};
+pub use cortado_runtime::execution::conjure;
 pub(crate) use leaves::leaf;
 pub use leaves::{FromWord, IntoWord};
 pub use symbols::find_jni_function;

@@ -1,5 +1,6 @@
 //! The methods of boot classes that the VM supplies itself.
 
+use cortado_runtime::execution::LeafBody;
 use cortado_runtime::{Leaf, VmNative};
 use hashbrown::HashMap;
 
@@ -58,8 +59,8 @@ impl ClassNatives {
         self
     }
 
-    pub fn leaf(&mut self, method: &'static str, leaf: Leaf) -> &mut Self {
-        self.leaves.push((method, leaf));
+    pub fn leaf(&mut self, method: &'static str, body: impl LeafBody) -> &mut Self {
+        self.leaves.push((method, Leaf::new(body)));
         self
     }
 

@@ -36,16 +36,34 @@ pub fn register(natives: &mut Natives) {
         );
 }
 
-/// `31 * hash + item` for each item, with a block's products independent of each other.
+/// `31 * hash + item` for each item. Each lane hashes every `LANES`th item, so that the lanes are independent.
+#[inline(always)]
 fn hash<T: Copy + Into<i32>>(initial: i32, items: &[T]) -> i32 {
-    const BLOCK: usize = 8;
-    let weight = |position: usize| 31i32.wrapping_pow((BLOCK - position) as u32);
-    let (blocks, tail) = items.as_chunks::<BLOCK>();
-    let hash = blocks.iter().fold(initial, |hash, block| {
-        let terms = block.iter().zip(1..).map(|(&item, position)| item.into().wrapping_mul(weight(position)));
-        hash.wrapping_mul(weight(0)).wrapping_add(terms.fold(0, i32::wrapping_add))
-    });
-    tail.iter().fold(hash, |hash, &item| hash.wrapping_mul(31).wrapping_add(item.into()))
+    const LANES: usize = 32;
+    const WEIGHTS: [i32; LANES + 1] = {
+        let (mut weights, mut lane) = ([1_i32; LANES + 1], LANES);
+        while lane > 0 {
+            weights[lane - 1] = weights[lane].wrapping_mul(31);
+            lane -= 1;
+        }
+        weights
+    };
+    let (blocks, tail) = items.as_chunks::<LANES>();
+    let mut hash = initial;
+    if !blocks.is_empty() {
+        let mut lanes = [0_i32; LANES];
+        for block in blocks {
+            hash = hash.wrapping_mul(WEIGHTS[0]);
+            lanes = std::array::from_fn(|lane| lanes[lane].wrapping_mul(WEIGHTS[0]).wrapping_add(block[lane].into()));
+        }
+        hash = lanes
+            .iter()
+            .zip(&WEIGHTS[1..])
+            .fold(hash, |sum, (lane, &weight)| sum.wrapping_add(lane.wrapping_mul(weight)));
+    }
+    let terms =
+        tail.iter().zip(&WEIGHTS[LANES + 1 - tail.len()..]).map(|(&item, &weight)| item.into().wrapping_mul(weight));
+    terms.fold(hash.wrapping_mul(WEIGHTS[LANES - tail.len()]), i32::wrapping_add)
 }
 
 #[cfg(test)]

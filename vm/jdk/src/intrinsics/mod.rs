@@ -3,7 +3,10 @@
 //! Each gives exactly the method's result, and declines whatever the method would answer with an exception.
 
 mod arrays;
+mod base64;
 mod big_integer;
+mod checksums;
+mod ciphers;
 mod digests;
 mod math;
 mod text;
@@ -16,7 +19,10 @@ use crate::prelude::*;
 
 pub fn register(natives: &mut Natives) {
     arrays::register(natives);
+    base64::register(natives);
     big_integer::register(natives);
+    checksums::register(natives);
+    ciphers::register(natives);
     digests::register(natives);
     math::register(natives);
     text::register(natives);
@@ -47,7 +53,7 @@ fn parts<'t, S: Primitive, T: Primitive>(
 }
 
 /// How many items come before the first that `stops`. Whole blocks are tested without a branch, and so as vectors.
-#[inline]
+#[inline(always)]
 fn run_length<T: Copy>(items: &[T], stops: impl Fn(T) -> bool) -> usize {
     const BLOCK: usize = 32;
     let passes = |block: &&[T; BLOCK]| !block.iter().fold(false, |any, &item| any | stops(item));
@@ -56,7 +62,7 @@ fn run_length<T: Copy>(items: &[T], stops: impl Fn(T) -> bool) -> usize {
 }
 
 /// The first index at which two runs of bytes differ, within the shorter.
-#[inline]
+#[inline(always)]
 fn mismatch(a: &[u8], b: &[u8]) -> Option<usize> {
     const BLOCK: usize = 32;
     const WORD: usize = 8;

@@ -88,19 +88,28 @@ fn index_from(start: i32, found: Option<usize>) -> i32 {
     found.map_or(-1, |index| start + index as i32)
 }
 
+#[inline(always)]
 fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
-    if let &[byte] = wanted { memchr::memchr(byte, text) } else { memmem::find(text, wanted) }
+    /// From here on it pays to prepare a searcher, whose time is linear at worst.
+    const LONG_TEXT: usize = 256;
+    match *wanted {
+        [] => Some(0),
+        [byte] => memchr::memchr(byte, text),
+        _ if text.len() >= LONG_TEXT => memmem::find(text, wanted),
+        [first, ..] => memchr::memchr_iter(first, &text[..(text.len() + 1).checked_sub(wanted.len())?])
+            .find(|&start| text[start..].iter().zip(wanted).all(|(a, b)| a == b)),
+    }
 }
 
 /// Copies units up to the first that is above `highest`, and says how many that was.
-#[inline]
+#[inline(always)]
 fn narrow((units, bytes): (&[u16], &mut [u8]), highest: u16) -> i32 {
     let count = run_length(units, |unit| unit > highest);
     bytes.iter_mut().zip(&units[..count]).for_each(|(byte, &unit)| *byte = unit as u8);
     count as i32
 }
 
-#[inline]
+#[inline(always)]
 fn compare<T: Primitive + Into<i32>>(a: Obj<'_>, b: Obj<'_>) -> i32 {
     let (first, second) = (a.elements::<T>(), b.elements::<T>());
     match mismatch(a.elements(), b.elements()).map(|byte| byte / size_of::<T>()) {

@@ -82,7 +82,7 @@ impl Class {
             }
             let is_replaceable = self.loader.is_boot() && (method.is_native() || method.traits.intrinsic_candidate);
             if let Some(leaf) = is_replaceable.then(|| vm().library.leaf(method)).flatten() {
-                method.leaf.get_or_init(|| leaf);
+                method.leaf.store(leaf.0, Release);
                 method.entry.store(entry::leaf(), Release);
             }
         }

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::classes::pool::CallSite;
 use crate::execution::{ReferenceMaps, entry};
 use crate::jit::Tiers;
-use crate::{Class, ClassRef, Leaf, Native, VmNative};
+use crate::{Class, ClassRef, Native, VmNative};
 
 /// A class that may still be under construction.
 #[derive(Clone, Copy)]
@@ -162,6 +162,8 @@ pub struct Method {
     pub(crate) own_entry: AtomicUsize,
     /// The size of an interpreted frame.
     pub(crate) frame_size: AtomicUsize,
+    /// In a linker, which argument is the `MemberName`.
+    pub(crate) last_argument: usize,
     pub(super) owner: Owner,
     code: AtomicPtr<Code>,
     pub name: &'static str,
@@ -177,7 +179,8 @@ pub struct Method {
     /// Interpreted entries and loop turns since the controller last declined to compile the method.
     pub(crate) heat: AtomicU32,
     pub(crate) interpreted_calls: AtomicU32,
-    pub(crate) leaf: OnceLock<Leaf>,
+    /// The address of its [`Leaf`](crate::Leaf), or zero.
+    pub(crate) leaf: AtomicUsize,
     /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
     native: AtomicUsize,
     /// The `invokedynamic` instructions, by ascending bci.
@@ -206,6 +209,7 @@ impl Method {
             selector_entry: entry::selector(),
             own_entry: AtomicUsize::new(entry),
             frame_size: AtomicUsize::new(0),
+            last_argument: 0,
             owner,
             code: AtomicPtr::default(),
             name,
@@ -218,7 +222,7 @@ impl Method {
             dispatch_index: NO_INDEX,
             heat: AtomicU32::new(0),
             interpreted_calls: AtomicU32::new(0),
-            leaf: OnceLock::new(),
+            leaf: AtomicUsize::new(0),
             native: AtomicUsize::new(0),
             call_sites: Box::default(),
             tiers: OnceLock::new(),
@@ -235,7 +239,8 @@ impl Method {
         let mut method = Self::new(declaration.owner, declaration.index, names, declaration.access, None);
         method.signature.arguments = std::iter::repeat_n(Kind::Reference, arguments).collect();
         method.linker = Some(linker);
-        method.set_entry(entry::redirected());
+        method.last_argument = arguments - 1;
+        method.set_entry(crate::execution::linkers::entry_of(linker));
         method
     }
 
@@ -340,10 +345,14 @@ impl Method {
         }
     }
 
+    pub(crate) fn has_leaf(&self) -> bool {
+        self.leaf.load(Ordering::Relaxed) != 0
+    }
+
     /// Sends calls to `address`, after the leaf if there is one.
     pub(crate) fn set_entry(&self, address: usize) {
         self.own_entry.store(address, Ordering::Release);
-        if self.leaf.get().is_none() {
+        if !self.has_leaf() {
             self.entry.store(address, Ordering::Release);
         }
     }

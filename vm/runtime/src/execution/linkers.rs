@@ -1,12 +1,13 @@
 //! Calls that are passed on to another method: the method-handle linkers, and first calls through an interface.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_api::{Linker, MethodRef, Selection};
 
 use crate::classes::lookup;
 use crate::exceptions::LinkError;
-use crate::execution::entry::Action;
+use crate::execution::entry::{self, Action};
 use crate::execution::{Anchor, RawArguments, unwind};
 use crate::{Method, Mutator, Obj, exceptions, known_fields};
 
@@ -15,6 +16,23 @@ known_fields! {
     "java/lang/invoke/LambdaForm" { ENTRY = "vmentry" }
     "java/lang/invoke/MemberName" { RESOLVED = "method" }
     "java/lang/invoke/ResolvedMethodName" { pub VMTARGET = "vmtarget", pub VMHOLDER = "vmholder" }
+}
+
+/// For machine code: the offsets on the way from a method handle to its method, and the scale of references.
+pub(super) static ROUTE: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
+
+pub(crate) fn entry_of(linker: Linker) -> usize {
+    for (word, field) in ROUTE.iter().zip([&FORM, &ENTRY, &RESOLVED, &VMTARGET]) {
+        let Some(offset) = field.try_offset() else { return entry::redirected() };
+        word.store(offset, Relaxed);
+    }
+    ROUTE[4].store(1 << cortado_heap::reference_shift(), Relaxed);
+    match linker {
+        Linker::InvokeBasic => entry::invoke_basic(),
+        Linker::Static => entry::link_to_static(),
+        Linker::Special => entry::link_to_special(),
+        _ => entry::redirected(),
+    }
 }
 
 /// The method that a linker finds in its method handle or its `MemberName`.
@@ -36,7 +54,7 @@ pub(super) extern "C" fn redirect(mut t: Mutator, base: usize, method: &'static 
         let error = lookup::abstract_method(receiver().map_or(method.class(), Obj::class), method);
         return fail(&mut t, base, Some(error));
     };
-    let holder = if linker == Linker::InvokeBasic { 0 } else { method.signature.arguments.len() - 1 };
+    let holder = if linker == Linker::InvokeBasic { 0 } else { method.last_argument };
     // SAFETY: that argument is the method handle or the `MemberName`.
     let Some(target) = unsafe { arguments.object(holder) }.and_then(|object| target(linker, object)) else {
         return fail(&mut t, base, None);

@@ -1,4 +1,4 @@
-//! Calling native methods and leaves.
+//! Calling native methods.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -55,10 +55,6 @@ impl RawArguments {
         // SAFETY: the caller vouches for the type, and the arguments borrow the mutator.
         unsafe { Obj::from_bits(self.0[index]) }
     }
-}
-
-pub(super) extern "C" fn call_leaf(t: Mutator, method: &Method) -> Action {
-    method.leaf.get().and_then(|leaf| leaf(&t, RawArguments::of(&t))).map_or(Action::DECLINE, Action::return_with)
 }
 
 pub(super) extern "C" fn call_native(mut t: Mutator, base: usize, method: &'static Method) -> Action {

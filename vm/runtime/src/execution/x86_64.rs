@@ -6,8 +6,8 @@ use std::mem::offset_of;
 
 use cortado_api::abi::{Stub, thread};
 
-use crate::execution::{interpreter, linkers, native, stubs};
-use crate::{Method, Thread};
+use crate::execution::{LeafBody, interpreter, leaf, linkers, native, stubs};
+use crate::{Method, Mutator, Thread};
 
 /// Where to go on, abandoning the Rust frames and perhaps some Java frames.
 #[derive(Default)]
@@ -55,6 +55,7 @@ impl Action {
         Self(0, callee as u64)
     }
 
+    #[inline]
     pub fn return_with(bits: u64) -> Self {
         Self(1, bits)
     }
@@ -190,8 +191,7 @@ cortado_function cortado_leaf
     push rax
     cortado_spill_arguments
     mov rdi, r15
-    mov rsi, rbx
-    call {call_leaf}
+    call [rbx + {leaf}]
     pop rcx
     test eax, eax
     jz .Ldeclined
@@ -200,6 +200,34 @@ cortado_function cortado_leaf
 .Ldeclined:
     cortado_load_arguments
     jmp [rbx + {own_entry}]
+
+// The linkers that need no dispatch. `linkers::Route` has the offsets. What is out of the ordinary goes to Rust.
+.macro cortado_follow step
+    test rax, rax
+    jz cortado_redirected
+    add rax, [rip + {route} + 8 * \step]
+    mov eax, [rax]
+    imul rax, [rip + {route} + 32]
+.endm
+cortado_function cortado_invoke_basic
+    mov rax, rdi
+    cortado_follow 0
+    cortado_follow 1
+    jmp .Lcall_member
+cortado_function cortado_link_to_special
+    test rdi, rdi
+    jz cortado_redirected
+cortado_label cortado_link_to_static
+    cortado_spill_arguments
+    mov rax, [rbx + {last_argument}]
+    mov rax, [r15 + {arguments} + 8 * rax]
+.Lcall_member:
+    cortado_follow 2
+    test rax, rax
+    jz cortado_redirected
+    add rax, [rip + {route} + 24]
+    mov rbx, [rax]
+    jmp [rbx]
 
 // These two pass the call on to another method, or throw, and leave no frame.
 cortado_function cortado_selector
@@ -328,7 +356,9 @@ cortado_function cortado_call_c
     resume = sym interpreter::resume,
     has_room = sym interpreter::has_room,
     call_native = sym native::call_native,
-    call_leaf = sym native::call_leaf,
+    leaf = const offset_of!(Method, leaf),
+    last_argument = const offset_of!(Method, last_argument),
+    route = sym linkers::ROUTE,
     select = sym linkers::select,
     redirect = sym linkers::redirect,
     run_stub = sym stubs::run,
@@ -353,7 +383,10 @@ labels! {
     interpreted = cortado_interpreted,
     native = cortado_native,
     leaf = cortado_leaf,
-    /// The entry point of linkers and abstract methods.
+    invoke_basic = cortado_invoke_basic,
+    link_to_static = cortado_link_to_static,
+    link_to_special = cortado_link_to_special,
+    /// The entry point of the other linkers, and of abstract methods.
     redirected = cortado_redirected,
     /// What an interface table calls until its entry has been selected.
     selector = cortado_selector,
@@ -373,6 +406,19 @@ pub(crate) fn stub_addresses() -> [usize; Stub::COUNT] {
     std::array::from_fn(
         |number| if number == Stub::Throw as usize { throw() } else { first_stub() + STUB_BYTES * number },
     )
+}
+
+/// The function that runs a leaf: where the processor allows, a copy that uses wide vectors.
+pub(super) fn for_this_processor<F: LeafBody>() -> usize {
+    extern "C" fn plain<F: LeafBody>(t: Mutator) -> Action {
+        leaf::run::<F>(t)
+    }
+    #[target_feature(enable = "avx2,fma")]
+    extern "C" fn wide<F: LeafBody>(t: Mutator) -> Action {
+        leaf::run::<F>(t)
+    }
+    let is_wide = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    (if is_wide { wide::<F> as *const () } else { plain::<F> as *const () }) as usize
 }
 
 /// The arguments of a C function.

@@ -233,7 +233,7 @@ impl VmView for View<'_> {
             is_jdk: class.loader.is_boot(),
             intrinsic_candidate: method.traits.intrinsic_candidate,
             force_inline: method.traits.force_inline,
-            dont_inline: method.traits.dont_inline || method.is_watched() || method.leaf.get().is_some(),
+            dont_inline: method.traits.dont_inline || method.is_watched() || method.has_leaf(),
             is_lambda_form: method.traits.lambda_form,
             linker: method.linker,
         }

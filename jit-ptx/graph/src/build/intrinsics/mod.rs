@@ -3,6 +3,7 @@
 mod classes;
 mod numbers;
 mod raw_memory;
+mod strings;
 
 use cortado_api::{MethodInfo, MethodRef, TrapReason};
 use cortado_classfile::{Access as Modifiers, Kind};
@@ -84,6 +85,8 @@ impl Builder<'_> {
                 let is_array = self.stamp(array).class().is_some_and(|class| self.vm.class(class).element.is_some());
                 return Ok((is_array && self.stamp(array).is_non_null()).then(|| self.length(array)));
             }
+            ("StringLatin1", "equals", [_, _]) if self.may_leave_cases() => self.latin1_equals(method, invoke)?,
+            ("StringLatin1", "compareTo", [_, _]) if self.may_leave_cases() => self.latin1_compare(method, invoke)?,
             ("StringUTF16", "getChar", &[bytes, index]) => self.load(utf16, [bytes, index], Stamp::of_cell(Cell::U16)),
             ("StringUTF16", "putChar", &[bytes, index, value]) => {
                 self.store(utf16, [bytes, index], value);
