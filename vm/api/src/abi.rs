@@ -15,6 +15,8 @@
 //!   too. Every frame begins with `push rbp; mov rbp, rsp`, and holds no address of the stack but that link.
 //! - The caller checks the receiver for null, and sees to it that the class of a static callee is initialised.
 //!   The callee takes the lock if it is `synchronized`.
+//! - A call, or [`Stub::MonitorEnter`], may return on another OS thread: with the frame at another address, and with
+//!   another `r15`.
 //! - Every call that can collect, throw or walk the stack is a [`Site`](crate::Site).
 
 use std::mem::offset_of;
@@ -43,6 +45,10 @@ pub struct ThreadState {
     pub lock_end: usize,
     /// The `java.lang.Thread` that `Thread.currentThread()` returns.
     pub current_thread: usize,
+    /// The platform thread, which differs from that while it carries a virtual one.
+    pub carrier_thread: usize,
+    /// What `Thread.scopedValueCache()` returns.
+    pub scoped_value_cache: usize,
     /// The arguments of a [`Stub`]. Its result replaces the first.
     pub stub_arguments: [u64; 4],
     pub arguments: [u64; MAX_ARGUMENTS],
@@ -61,6 +67,8 @@ pub mod thread {
     pub const LOCK_TOP: i32 = offset_of!(ThreadState, lock_top) as i32;
     pub const LOCK_END: i32 = offset_of!(ThreadState, lock_end) as i32;
     pub const CURRENT_THREAD: i32 = offset_of!(ThreadState, current_thread) as i32;
+    pub const CARRIER_THREAD: i32 = offset_of!(ThreadState, carrier_thread) as i32;
+    pub const SCOPED_VALUE_CACHE: i32 = offset_of!(ThreadState, scoped_value_cache) as i32;
     pub const STUB_ARGUMENTS: i32 = offset_of!(ThreadState, stub_arguments) as i32;
     pub const ARGUMENTS: i32 = offset_of!(ThreadState, arguments) as i32;
 }

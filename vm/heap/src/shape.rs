@@ -28,7 +28,8 @@ pub enum ShapeKind {
     ReferenceArray,
     /// A `java.lang.ref.Reference`.
     Reference(ReferenceStrength),
-    /// A `java.lang.Class`, followed by static references and then by other statics.
+    /// A `java.lang.Class`, followed by static references and then by other statics. A chunk of frozen frames has the
+    /// same shape, and moves like any other object.
     Mirror,
 }
 

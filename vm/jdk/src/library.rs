@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use cortado_home::Jdk;
-use cortado_runtime::{Invoker, Leaf, Library, Native, ThreadStatus};
+use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, ThreadStatus};
 
 use crate::boot_classes::BootClasses;
 use crate::prelude::*;
@@ -100,6 +100,18 @@ impl Library for OpenJdk {
 
     fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus) {
         threads::set_status(thread, status);
+    }
+
+    fn monitors_pin(&self) -> bool {
+        natives::continuation::monitors_pin()
+    }
+
+    fn may_unmount_for_monitor(&self, thread: Obj<'_>) -> bool {
+        natives::continuation::may_unmount_for_monitor(thread)
+    }
+
+    fn tell_virtual(&self, thread: Obj<'_>, event: MonitorEvent) {
+        natives::continuation::tell(thread, event);
     }
 
     fn link_call_site(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Invoker> {

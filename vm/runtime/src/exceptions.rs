@@ -29,7 +29,7 @@ known_fields! {
 const MAX_TRACE_DEPTH: usize = 1024;
 const HEAP_SPACE: &str = "Java heap space";
 
-/// An exception is pending on the thread.
+/// An exception is pending on the thread. Or none is, and the thread is leaving a continuation that it has frozen.
 #[derive(Debug)]
 pub struct Thrown(());
 
@@ -100,6 +100,10 @@ macro_rules! link_error {
     };
 }
 pub(crate) use link_error;
+
+pub(crate) fn unmounting() -> Thrown {
+    Thrown(())
+}
 
 fn throw_made(t: &mut Mutator, make: impl FnOnce(&mut Mutator) -> Throws<Handle>) -> Thrown {
     t.scoped(|t| {
@@ -194,6 +198,8 @@ fn assemble(t: &mut Mutator, class: ClassRef, message: Option<&str>) -> Throws<H
 }
 
 pub(crate) fn stack_overflow(t: &mut Mutator) -> Thrown {
+    // The code that drops a binding from the cache may be what overflows.
+    t.set_scoped_value_cache(None);
     throw_made(t, |t| assemble(t, prepared("java.lang.StackOverflowError").stack_overflow, None))
 }
 

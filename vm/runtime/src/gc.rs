@@ -10,7 +10,7 @@ use cortado_heap::{ObjRef, ReferenceStrength, ShapeKind};
 use parking_lot::{Condvar, Mutex};
 
 use crate::objects::{RootCell, strings, visit_globals};
-use crate::threads::StoppedWorld;
+use crate::threads::{StoppedWorld, monitor};
 use crate::{Handle, Mutator, Obj, Throws, exceptions, known_fields, vm};
 
 known_fields! {
@@ -186,6 +186,7 @@ impl Mutators for StoppedVm<'_> {
             }
         });
         PENDING.visit(visit);
+        monitor::visit_roots(visit);
         visit_globals(false, visit);
         vm().classes.visit_roots(true, whole_heap, visit);
         vm().jit.visit_compiler_constants(visit);

@@ -6,6 +6,7 @@
 //! one across a safepoint does not compile. Keep a [`Handle`] instead. Never hold a Rust lock across a safepoint.
 
 pub mod classes;
+pub mod continuations;
 pub mod exceptions;
 pub mod execution;
 pub mod gc;

@@ -1,6 +1,7 @@
 //! What the runtime asks of the class library. Everything that differs between JDK releases is behind this trait.
 
 use std::ffi::c_void;
+use std::time::Duration;
 
 use crate::Leaf;
 use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, Value};
@@ -23,6 +24,21 @@ pub enum ThreadStatus {
     Parked { timed: bool },
     Sleeping,
     Terminated,
+}
+
+/// What the library must hear about a virtual thread that unmounts for a monitor.
+#[derive(Clone, Copy)]
+pub enum MonitorEvent {
+    /// The thread is about to unmount, until the lock is released.
+    Blocking,
+    /// The thread is about to unmount in `Object.wait`, with this timeout.
+    Waiting(Option<Duration>),
+    /// It now waits for the lock.
+    Notified,
+    /// The lock has been released, so the thread should run.
+    Released,
+    /// The thread runs again, and is in no queue.
+    Resumed,
 }
 
 /// A linked `invokedynamic` or signature-polymorphic call: a static method, and a last argument to pass to it.
@@ -61,6 +77,14 @@ pub trait Library: Sync {
     fn jni_functions(&self) -> *const c_void;
 
     fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus);
+
+    /// Whether a continuation that holds a monitor must stay on its carrier.
+    fn monitors_pin(&self) -> bool;
+
+    /// Whether the current thread is a virtual one that may unmount now, to wait for a monitor.
+    fn may_unmount_for_monitor(&self, thread: Obj<'_>) -> bool;
+
+    fn tell_virtual(&self, thread: Obj<'_>, event: MonitorEvent);
 
     /// Links one `invokedynamic` instruction, whose constant is at `index` in the pool of `caller`.
     fn link_call_site(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Invoker>;

@@ -160,7 +160,7 @@ fn throw_new(t: &mut Mutator, (class, message): (ClassRef, Option<CText>)) -> Th
 
 fn describe_exception(t: &mut Mutator, (): ()) -> Throws<()> {
     if let Some(exception) = t.take_pending() {
-        let thread = t.thread().object(t).map(crate::threads::name_of).unwrap_or_default();
+        let thread = t.current_thread().map(crate::threads::name_of).unwrap_or_default();
         eprint!("Exception in thread \"{thread}\" ");
         _ = t.call_named("java/lang/Throwable", "printStackTrace", "()V", &[exception.into()]);
         t.take_pending();

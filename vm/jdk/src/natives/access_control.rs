@@ -21,7 +21,7 @@ pub fn register(natives: &mut Natives) {
         .class(CONTROLLER)
         .inert(&["ensureMaterializedForStackWalk"])
         .leaf("getProtectionDomain", leaf!(|_, mirror: Obj| mirror.object(PROTECTION_DOMAIN.offset())))
-        .leaf("getInheritedAccessControlContext", leaf!(|t| t.thread().object(t)?.object(INHERITED_CONTEXT.offset())))
+        .leaf("getInheritedAccessControlContext", leaf!(|t| t.current_thread()?.object(INHERITED_CONTEXT.offset())))
         .native("getStackAccessControlContext", stack_context);
     natives.class("java/lang/SecurityManager").native("getClassContext", |t, ()| {
         let mut classes = Vec::new();

@@ -5,6 +5,7 @@
 
 mod access_control;
 mod array_copy;
+pub mod continuation;
 mod loading;
 mod object;
 pub mod stack_trace;
@@ -18,6 +19,7 @@ use crate::prelude::*;
 pub fn register(natives: &mut Natives) {
     access_control::register(natives);
     array_copy::register(natives);
+    continuation::register(natives);
     loading::register(natives);
     object::register(natives);
     stack_trace::register(natives);

@@ -3,6 +3,7 @@
 use cortado_runtime::execution::JavaFrame;
 use cortado_runtime::threads::StoppedWorld;
 
+use crate::natives::continuation;
 use crate::prelude::*;
 use crate::{reflect, threads};
 
@@ -96,7 +97,10 @@ fn sample(t: &mut Mutator, threads: &[Option<Handle>]) -> Vec<Option<Vec<JavaFra
 /// The frames that the stack trace of a thread shows, if it is alive. Local handles keep their classes loaded.
 pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Option<Vec<JavaFrame>> {
     // A thread that has been started, but has not attached yet, has none.
-    let mut frames = world.frames_of(threads::record_of(thread)?);
+    let mut frames = match continuation::carrier_of(thread) {
+        Some(carrier) => world.carried_frames(threads::record_of(carrier)?)?,
+        None => world.frames_of(threads::record_of(thread)?),
+    };
     frames.retain(|frame| !frame.method.traits.hidden);
     for class in frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent) {
         t.handle(class.mirror_obj());

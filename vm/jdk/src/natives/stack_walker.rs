@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use cortado_runtime::continuations;
 use cortado_runtime::execution::JavaFrame;
 
 use crate::invoke::member_name;
@@ -22,28 +23,30 @@ const SHOWS_HIDDEN: i32 = 0x20;
 
 /// The frames that a walk has still to hand over. Java code holds its address as the walk's anchor.
 type Remaining = std::vec::IntoIter<JavaFrame>;
-/// An argument that concerns continuations.
-type Unused = Option<Handle>;
+/// The scope of the continuation at which a walk ends, and the continuation to walk in place of the current thread.
+type Extent = (Option<Handle>, Option<Handle>);
 
 pub fn register(natives: &mut Natives) {
     natives.class("java/lang/StackStreamFactory").leaf("checkStackWalkModes", leaf!(|_| true));
     // Releases with an `int` mode give the size of the buffer and want a count. The others give a count and want an end.
     natives
         .class(WALKER)
+        // A walk has the frames of the parents from the start.
+        .inert(&["setContinuation"])
         .native(
             "callStackWalk(I",
-            |t, (this, mode, _, _, _, size, start, buffer): (_, _, i32, Unused, Unused, _, _, _)| {
-                begin(t, this, Batch { mode, buffer, start, end: size }, true)
+            |t, (this, mode, _, scope, continuation, size, start, buffer): (_, _, i32, _, _, _, _, _)| {
+                begin(t, this, (scope, continuation), Batch { mode, buffer, start, end: size }, true)
             },
         )
         .native(
             "callStackWalk(JIL",
-            |t, (this, mode, _, _, _, count, start, buffer): (_, _, i32, Unused, Unused, i32, _, _)| {
-                begin(t, this, Batch { mode, buffer, start, end: start + count }, false)
+            |t, (this, mode, _, scope, continuation, count, start, buffer): (_, _, i32, _, _, i32, _, _)| {
+                begin(t, this, (scope, continuation), Batch { mode, buffer, start, end: start + count }, false)
             },
         )
         .native("callStackWalk", |t, (this, mode, _, count, start, buffer): (_, _, i32, i32, _, _)| {
-            begin(t, this, Batch { mode, buffer, start, end: start + count }, false)
+            begin(t, this, (None, None), Batch { mode, buffer, start, end: start + count }, false)
         })
         .native("fetchStackFrames(I", |t, (_, mode, anchor, _, size, start, buffer): (Handle, _, _, i32, _, _, _)| {
             Batch { mode, buffer, start, end: size }.fill(t, anchor)
@@ -94,18 +97,28 @@ pub fn find_caller(
 }
 
 /// Calls back into the walker with its first batch. The frames stay on the stack until that returns.
-fn begin(t: &mut Mutator, walker: Handle, batch: Batch, wants_count: bool) -> Throws<Value> {
+fn begin(
+    t: &mut Mutator,
+    walker: Handle,
+    (scope, continuation): Extent,
+    batch: Batch,
+    wants_count: bool,
+) -> Throws<Value> {
     let (base, front) = (boot_class(t, WALKER)?, boot_class(t, "java/lang/StackWalker")?);
     let shows_hidden = batch.mode & (SHOWS_HIDDEN | FINDS_CALLER) == SHOWS_HIDDEN;
     let (mut frames, mut in_walker) = (Vec::new(), true);
-    t.walk_frames(|frame| {
+    let add = |frame: JavaFrame| {
         let class = frame.method.class();
         in_walker &= class == front || class.is_subtype_of(base);
         if !in_walker && (shows_hidden || !frame.method.traits.hidden) {
             frames.push(frame);
         }
         ControlFlow::Continue(())
-    });
+    };
+    match (continuation, scope.map(|scope| scope.obj(t))) {
+        (Some(unmounted), scope) => _ = continuations::frames_of(unmounted.obj(t), scope).into_iter().try_for_each(add),
+        (None, scope) => t.walk_scope(scope, add),
+    }
     if let Some(first) =
         frames.first().filter(|first| batch.mode & FINDS_CALLER != 0 && first.method.traits.caller_sensitive)
     {

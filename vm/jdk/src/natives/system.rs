@@ -108,7 +108,7 @@ pub fn register(natives: &mut Natives) {
     register_features(natives);
 }
 
-/// The answers that make the library choose its portable paths: there is no class data archive, no continuation, no
+/// The answers that make the library choose its portable paths: there is no class data archive, no
 /// foreign linker and no vector intrinsic.
 fn register_features(natives: &mut Natives) {
     natives.class("jdk/internal/misc/PreviewFeatures").leaf("isPreviewEnabled", leaf!(|_| vm().enable_preview));
@@ -122,7 +122,6 @@ fn register_features(natives: &mut Natives) {
         "initializeFromArchive",
         "needsClassInitBarrier0",
     ]);
-    natives.class("jdk/internal/vm/ContinuationSupport").inert(&["isSupported0"]);
     natives.class("jdk/internal/vm/ForeignLinkerSupport").inert(&["isSupported0"]);
     natives
         .class("jdk/internal/vm/vector/VectorSupport")

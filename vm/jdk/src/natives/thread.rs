@@ -24,7 +24,8 @@ pub fn register(natives: &mut Natives) {
         // thread, so there are none to find on the stack.
         .inert(&["registerNatives", "setPriority0", "clearInterruptEvent"])
         .inert(&["findScopedValueBindings", "ensureMaterializedForStackWalk"])
-        .leaf("currentThread", leaf!(|t| t.thread().object(t)))
+        .leaf("currentThread", leaf!(|t| t.current_thread()))
+        .leaf("setCurrentThread", leaf!(|t, _: Obj, thread: Obj| t.set_current_thread(Some(thread))))
         .leaf("currentCarrierThread", leaf!(|t| t.thread().object(t)))
         .leaf("scopedValueCache", leaf!(|t| t.scoped_value_cache()))
         .leaf("setScopedValueCache", leaf!(|t, cache: Option<Obj>| t.set_scoped_value_cache(cache)))
@@ -44,7 +45,6 @@ pub fn register(natives: &mut Natives) {
         .native("stop0", unsupported)
         .native("suspend0", unsupported)
         .native("resume0", unsupported);
-    natives.class("java/lang/VirtualThread").inert(&["registerNatives"]);
     natives
         .class("jdk/internal/misc/Unsafe")
         .leaf(

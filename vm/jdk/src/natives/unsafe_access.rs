@@ -215,7 +215,7 @@ fn close_scope(t: &mut Mutator, this: Handle) -> Throws<bool> {
     let is_access = |method: &Method| method.class() == class && method.name.ends_with("Internal");
     while t.stop_the_world(|_, world| {
         world.discard_loaded_values();
-        world.threads().iter().any(|&thread| world.frames_of(thread).iter().any(|frame| is_access(frame.method)))
+        world.is_running(is_access)
     }) {
         t.blocking(std::thread::yield_now);
     }

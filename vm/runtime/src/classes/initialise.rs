@@ -10,7 +10,7 @@ use crate::classes::{lookup, mirror, pool};
 use crate::exceptions::{self, BACKTRACE, message_of};
 use crate::execution::entry;
 use crate::objects::strings;
-use crate::{Class, ClassRef, Mutator, Thread, Thrown, Throws, known_fields, throw, vm};
+use crate::{Class, ClassRef, Mutator, Thread, Thrown, Throws, continuations, known_fields, throw, vm};
 
 known_fields! {
     "java/lang/Thread" { THREAD_NAME = "name" }
@@ -85,6 +85,7 @@ impl Class {
                 method.leaf.store(leaf.0, Release);
                 method.entry.store(entry::leaf(), Release);
             }
+            is_replaceable.then(|| continuations::entry_of(method)).flatten().inspect(|&entry| method.set_entry(entry));
         }
         self.lifecycle.linked.store(true, Release);
         vm().jit.prepare_for_offload(t, self);
@@ -180,7 +181,7 @@ impl Class {
         let Ok(wrapper) = vm().boot_loader.load(t, "java/lang/ExceptionInInitializerError") else {
             return t.throw(exception.obj(t));
         };
-        let thread = t.thread().object(t).and_then(|thread| thread.object(THREAD_NAME.offset())).map(strings::to_rust);
+        let thread = t.current_thread().and_then(|thread| thread.object(THREAD_NAME.offset())).map(strings::to_rust);
         let detail = message_of(exception.obj(t)).map(|message| format!(": {message}")).unwrap_or_default();
         let summary =
             format!("Exception {}{detail} [in thread \"{}\"]", exception.class(t), thread.unwrap_or_default());

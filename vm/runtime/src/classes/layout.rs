@@ -35,7 +35,7 @@ impl Layout {
     ) -> Self {
         let inherited = superclass.map_or(&Self::without_fields(ShapeKind::Plain), |parent| &parent.layout).clone();
         let shape = match boot_name {
-            Some("java/lang/Class") => ShapeKind::Mirror,
+            Some("java/lang/Class" | "jdk/internal/vm/StackChunk") => ShapeKind::Mirror,
             Some("java/lang/ref/SoftReference") => ShapeKind::Reference(ReferenceStrength::Soft),
             Some("java/lang/ref/Reference") => ShapeKind::Reference(ReferenceStrength::Weak),
             Some("java/lang/ref/FinalReference") => ShapeKind::Reference(ReferenceStrength::Final),

@@ -273,6 +273,12 @@ impl Method {
         self.code().expect("a Java frame has code")
     }
 
+    /// The size of an interpreted or baseline frame.
+    #[inline]
+    pub(crate) fn frame_size(&self) -> usize {
+        self.frame_size.load(Ordering::Relaxed)
+    }
+
     /// The method as the class file has it.
     pub fn declaration(&self) -> &'static classfile::Method {
         &self.class().file.as_ref().expect("methods come from class files").methods[usize::from(self.index)]

@@ -6,12 +6,13 @@ use cortado_classfile::{FrameMaps, Kind, descriptor};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::execution::{Transfer, entry};
+use crate::continuations::Layout;
+use crate::execution::{Stop, Transfer, entry};
 use crate::threads::monitor;
 use crate::{Method, Mutator, Obj};
 
 /// Where an interpreted frame is.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(C, align(8))]
 pub(crate) struct Position {
     pub bci: u16,
@@ -107,6 +108,22 @@ impl SharedFrame {
         *self.field(frame::METHOD_LOCK) = bits;
     }
 
+    /// Whether the method is synchronized and has yet to take its lock.
+    #[inline]
+    pub fn awaits_lock(self, method: &Method, position: Position) -> bool {
+        method.is_synchronized() && position.bci == 0 && *self.field::<u64>(frame::METHOD_LOCK) == 0
+    }
+
+    /// A jump to the interpreter, past the method's entry or the `monitorenter` that has now locked `object`.
+    pub fn after_locking(self, object: Obj<'_>) -> Transfer {
+        let (method, position) = (self.method(), self.position());
+        if self.awaits_lock(method, position) {
+            self.set_lock(object.address() as u64);
+            return self.interpret_from(method, position);
+        }
+        self.interpret_from(method, Position::at(position.bci + 1, position.depth - 1))
+    }
+
     /// Releases the lock of a synchronized method, if it was taken. False if the thread no longer holds it.
     #[inline]
     pub fn unlock(self, t: &Mutator, method: &Method) -> bool {
@@ -133,7 +150,7 @@ impl SharedFrame {
 
     /// A jump to `target` in this frame.
     pub fn transfer_to(self, method: &Method, target: usize) -> Transfer {
-        let stack_pointer = self.0 - method.frame_size.load(std::sync::atomic::Ordering::Relaxed);
+        let stack_pointer = self.0 - method.frame_size();
         Transfer { stack_pointer, base: self.0, target, ..Transfer::default() }
     }
 
@@ -147,14 +164,10 @@ impl SharedFrame {
     pub fn visit_roots(self, method: &Method, position: Position, visit: &mut dyn FnMut(&mut Root)) {
         if method.is_synchronized() {
             // Until the lock is taken the receiver is needed, whether or not the code uses it.
-            let awaits_lock = position.bci == 0 && *self.field::<u64>(frame::METHOD_LOCK) == 0 && !method.is_static();
+            let awaits_lock = self.awaits_lock(method, position) && !method.is_static();
             visit(self.field(if awaits_lock { frame::slot(0) } else { frame::METHOD_LOCK }));
         }
-        let (code, pool) = (method.bytecode(), method.class().pool());
-        let maps = method.reference_maps.get_or_init(|| {
-            let analysis = FrameMaps::new(code, pool, method.descriptor, method.is_static());
-            Box::new(ReferenceMaps { analysis, known: Mutex::default() })
-        });
+        let (code, pool, maps) = (method.bytecode(), method.class().pool(), ReferenceMaps::of(method));
         let mut known = maps.known.lock();
         let compute = || maps.analysis.references_at(code, pool, position.bci.into()).into();
         let in_use = usize::from(code.max_locals) + usize::from(position.depth);
@@ -164,10 +177,33 @@ impl SharedFrame {
             }
         }
     }
+
+    /// How an interpreted frame is frozen where it stands.
+    pub fn interpreted_layout(self, stop: Stop, describe: impl FnOnce() -> Box<Layout>) -> &'static Layout {
+        let (method, position) = (self.method(), self.position());
+        let mut layouts = ReferenceMaps::of(method).layouts.lock();
+        let layout = layouts.entry((position, stop, self.awaits_lock(method, position))).or_insert_with(describe);
+        // SAFETY: the box stays until the method's class is freed.
+        unsafe { &*std::ptr::from_ref(&**layout) }
+    }
 }
 
 /// The slots of a method that hold references, for each bci at which a collection has met it.
 pub(crate) struct ReferenceMaps {
     analysis: FrameMaps,
     known: Mutex<HashMap<u16, Box<[u32]>>>,
+    layouts: Mutex<HashMap<Standing, Box<Layout>>>,
+}
+
+/// Where an interpreted frame is, how it stopped there, and whether it awaits its method's lock.
+type Standing = (Position, Stop, bool);
+
+impl ReferenceMaps {
+    fn of(method: &Method) -> &Self {
+        method.reference_maps.get_or_init(|| {
+            let (code, pool) = (method.bytecode(), method.class().pool());
+            let analysis = FrameMaps::new(code, pool, method.descriptor, method.is_static());
+            Box::new(Self { analysis, known: Mutex::default(), layouts: Mutex::default() })
+        })
+    }
 }

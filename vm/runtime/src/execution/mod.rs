@@ -18,5 +18,6 @@ pub(crate) use entry::{Registers, Transfer};
 pub(crate) use frame::{ReferenceMaps, SharedFrame};
 pub use leaf::{Leaf, LeafBody, conjure};
 pub use native::RawArguments;
+pub(crate) use unwind::{throw_action, unwind};
 pub use walk::JavaFrame;
-pub(crate) use walk::{Anchor, Frame, FrameKind};
+pub(crate) use walk::{Anchor, Frame, FrameKind, Stop};

@@ -18,7 +18,7 @@ pub struct RawArguments([u64; MAX_ARGUMENTS]);
 
 impl RawArguments {
     #[inline]
-    pub(super) fn of(t: &Mutator) -> &Self {
+    pub(crate) fn of(t: &Mutator) -> &Self {
         // SAFETY: the type is a transparent wrapper.
         unsafe { &*(&raw const t.state().arguments).cast() }
     }

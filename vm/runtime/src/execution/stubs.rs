@@ -62,8 +62,7 @@ fn serve(t: &mut Mutator, stub: Stub) -> Throws<Option<Transfer>> {
         }
         Stub::MonitorEnter => {
             let object = t.handle(object());
-            monitor::enter(t, object);
-            return Ok(None);
+            return monitor::enter_or_unmount(t, object).map(|()| None);
         }
         Stub::MonitorExit => return if monitor::try_exit(t, object()) { Ok(None) } else { monitor::not_owner(t) },
         Stub::InitialiseClass => return class(first).initialise(t).map(|()| None),

@@ -7,10 +7,13 @@ use crate::execution::deoptimise::{self, Reason};
 use crate::execution::entry::Action;
 use crate::execution::frame::Position;
 use crate::execution::{FrameKind, Transfer, entry};
-use crate::{Method, Mutator, Obj, Thrown};
+use crate::{Method, Mutator, Obj, Thrown, continuations};
 
 /// Throws the pending exception in the thread's innermost frame, and says where to go on.
-pub(super) fn unwind(t: &mut Mutator) -> Transfer {
+pub(crate) fn unwind(t: &mut Mutator) -> Transfer {
+    if t.pending().is_none() {
+        return continuations::leave(t);
+    }
     loop {
         let anchor = t.local().anchor;
         let jump = |target, result| Transfer {
@@ -41,6 +44,7 @@ pub(super) fn unwind(t: &mut Mutator) -> Transfer {
                 _ => return deoptimise::rebuild(t, frame, Reason::Exception),
             },
             FrameKind::Native => {}
+            FrameKind::Mount => return anchor.return_with(0),
         }
         t.local().anchor = frame.caller();
     }
@@ -48,7 +52,7 @@ pub(super) fn unwind(t: &mut Mutator) -> Transfer {
 
 /// Like [`unwind`], for machine code that takes an [`Action`].
 #[inline(never)]
-pub(super) fn throw_action(t: &mut Mutator, _pending: Thrown) -> Action {
+pub(crate) fn throw_action(t: &mut Mutator, _pending: Thrown) -> Action {
     let transfer = unwind(t);
     t.set_transfer(transfer);
     Action::TRANSFER

@@ -5,15 +5,26 @@ use std::ops::ControlFlow;
 use cortado_api::abi::frame;
 use cortado_api::{FrameState, Location, OptimisedSite, Root, SiteFrame};
 
+use crate::continuations::Mount;
 use crate::execution::frame::Position;
-use crate::execution::{Registers, SharedFrame, entry};
+use crate::execution::{Registers, SharedFrame, Transfer, entry};
 use crate::jit::Installed;
 use crate::threads::StoppedWorld;
-use crate::{Method, Mutator, Thread, vm};
+use crate::{Method, Mutator, Obj, Thread, vm};
 
 /// Stand-ins for the return address of a frame whose Rust code is running.
 static INTERPRETING: usize = 1;
 static IN_NATIVE: usize = 2;
+
+/// What a frame that is not running is waiting for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Stop {
+    InCall,
+    InStub,
+    /// The runtime, on behalf of the interpreter or of a native method.
+    Interpreting,
+    InNative,
+}
 
 /// A frame, before it is known what kind it is. The default is no frame.
 #[derive(Clone, Copy, Default)]
@@ -55,6 +66,62 @@ impl Anchor {
         self.return_slot + 8
     }
 
+    /// Writes the return address, and the saved base, that a callee or a stub would have below `stack_pointer`.
+    ///
+    /// # Safety
+    /// That memory must be free, and the frame at `base` must be complete.
+    #[inline]
+    pub unsafe fn link(stack_pointer: usize, base: usize, return_address: usize, stop: Stop) -> Self {
+        let return_slot = stack_pointer - 8;
+        let registers = if stop == Stop::InStub { stack_pointer - size_of::<Registers>() } else { 0 };
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            (return_slot as *mut usize).write(return_address);
+            match (registers as *mut Registers).as_mut() {
+                Some(registers) => registers.relocate(base),
+                None => (return_slot as *mut usize).sub(1).write(base),
+            }
+        }
+        Self { base, return_slot, registers }
+    }
+
+    /// What the word that says where the frame goes on holds now.
+    #[inline]
+    fn return_word(self) -> usize {
+        // SAFETY: an anchor is made only for a live frame, and dropped before that ends.
+        unsafe { *(self.return_slot as *const usize) }
+    }
+
+    /// Where the frame would go on if it had not been deoptimised.
+    #[inline]
+    pub fn return_address(self) -> usize {
+        let word = self.return_word();
+        let is_deoptimised = word == entry::return_to_deoptimised() || word == entry::deoptimising();
+        // SAFETY: `deoptimise_on_return` put the true address there.
+        if is_deoptimised { unsafe { *self.word(frame::OPTIMISED_RESERVED) as usize } } else { word }
+    }
+
+    pub fn stop(self) -> Stop {
+        match self.return_word() {
+            _ if self.registers != 0 => Stop::InStub,
+            word if word == INTERPRETING => Stop::Interpreting,
+            word if word == IN_NATIVE => Stop::InNative,
+            _ => Stop::InCall,
+        }
+    }
+
+    /// A return from the call that the frame is waiting for.
+    #[inline]
+    pub fn return_with(self, result: u64) -> Transfer {
+        let (stack_pointer, target) = (self.stack_pointer(), self.return_word());
+        Transfer { stack_pointer, base: self.base, target, result, ..Transfer::default() }
+    }
+
+    /// A return from the stub that the frame is waiting for.
+    pub fn leave_stub(self) -> Transfer {
+        Transfer { stack_pointer: self.registers, base: self.base, target: entry::leave_stub(), ..Transfer::default() }
+    }
+
     /// The frame here. `None` if there is none, or it is the Rust code that called Java.
     #[inline]
     pub fn frame(self) -> Option<Frame> {
@@ -62,12 +129,8 @@ impl Anchor {
             return None;
         }
         // SAFETY: an anchor is made only for a live frame, and dropped before that ends.
-        let (shared, mut address) = unsafe { (SharedFrame::at(self.base), *(self.return_slot as *const usize)) };
-        let is_deoptimised = address == entry::return_to_deoptimised() || address == entry::deoptimising();
-        if is_deoptimised {
-            // SAFETY: `deoptimise_on_return` put the true address there.
-            address = unsafe { *self.word(frame::OPTIMISED_RESERVED) as usize };
-        }
+        let (shared, address) = (unsafe { SharedFrame::at(self.base) }, self.return_address());
+        let is_deoptimised = address != self.return_word();
         let (method, kind) = if let Some(code) = vm().jit.code_at(address) {
             let kind = match &code.site_at(address).frame {
                 SiteFrame::Baseline { bci, depth } => FrameKind::Shared(shared, Position::at(*bci, *depth), Some(code)),
@@ -78,6 +141,8 @@ impl Anchor {
             (shared.method(), FrameKind::Shared(shared, shared.position(), None))
         } else if address == IN_NATIVE {
             (shared.method(), FrameKind::Native)
+        } else if address == entry::return_to_mount() {
+            (shared.method(), FrameKind::Mount)
         } else {
             assert_eq!(address, entry::return_to_rust(), "a frame of unknown code");
             return None;
@@ -100,6 +165,8 @@ pub(crate) enum FrameKind {
         is_deoptimised: bool,
     },
     Native,
+    /// Where a continuation was entered. Those of its frames that have not been thawed belong just above.
+    Mount,
 }
 
 /// A frame on the stack. It may stand for several inlined methods.
@@ -134,7 +201,7 @@ impl Frame {
         match self.kind {
             FrameKind::Shared(_, _, code) => code,
             FrameKind::Optimised { code, .. } => Some(code),
-            FrameKind::Native => None,
+            FrameKind::Native | FrameKind::Mount => None,
         }
     }
 
@@ -144,6 +211,7 @@ impl Frame {
             FrameKind::Shared(_, position, _) => (Some(position.bci), None),
             FrameKind::Optimised { code, site, .. } => (None, Some(code.states_of(site))),
             FrameKind::Native => (Some(0), None),
+            FrameKind::Mount => (None, None),
         };
         let own = own.map(|bci| JavaFrame { method: self.method, bci: bci.into() });
         own.into_iter().chain(inlined.into_iter().flatten().map(JavaFrame::from))
@@ -157,7 +225,7 @@ impl Frame {
                 let source = code.states_of(site).find(|&state| is_wanted(JavaFrame::from(state).method))?.slots[slot];
                 Some(super::deoptimise::read(t, self, &[], source))
             }
-            FrameKind::Native => None,
+            FrameKind::Native | FrameKind::Mount => None,
         }
     }
 
@@ -192,31 +260,80 @@ impl Frame {
                 // SAFETY: the site says that these words are references, and the frame's thread is stopped.
                 site.references.iter().for_each(|&location| visit(unsafe { &mut *self.locate(location).cast() }));
             }
-            FrameKind::Native => {}
+            FrameKind::Native => {
+                // SAFETY: the frame says how many of its slots are the handles of arguments.
+                let (frame, count) =
+                    unsafe { (SharedFrame::at(self.anchor.base), *self.anchor.word(entry::NATIVE_HANDLES)) };
+                // SAFETY: as above.
+                (0..count as usize).for_each(|index| visit(unsafe { &mut *frame.slot(index).cast() }));
+            }
+            FrameKind::Mount => {}
         }
     }
 }
 
 impl Mutator {
-    /// The thread's frames, innermost first.
+    /// The frames on the thread's stack, innermost first.
     pub(crate) fn frames(&self) -> impl Iterator<Item = Frame> {
         let anchors = std::iter::once(self.local().anchor).chain(self.local().outer_anchors.iter().rev().copied());
         anchors.flat_map(|anchor| std::iter::successors(anchor.frame(), |frame| frame.caller().frame()))
+    }
+
+    /// Visits the frames of the current thread, virtual or not, frozen ones included. A mount that `is_last` ends them.
+    #[inline]
+    fn each_own_frame<B>(
+        &self,
+        is_last: impl Fn(&Mount) -> bool,
+        mut visit: impl FnMut(&Frame) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let mut mounts = self.local().mounts.iter().rev();
+        for frame in self.frames() {
+            visit(&frame)?;
+            if let Some(mount) = matches!(frame.kind, FrameKind::Mount).then(|| mounts.next()).flatten() {
+                mount.each_frozen(self, &mut visit)?;
+                if mount.is_virtual_thread || is_last(mount) {
+                    break;
+                }
+            }
+        }
+        ControlFlow::Continue(())
     }
 
     /// The object in a local of the innermost activation of a method that `is_wanted`.
     ///
     /// # Safety
     /// The local must be a reference that the method goes on to pass to a native method.
-    pub unsafe fn local_object(&self, is_wanted: impl Fn(&Method) -> bool, slot: usize) -> Option<crate::Obj<'_>> {
-        let frame = self.frames().find(|frame| frame.activations().any(|activation| is_wanted(activation.method)))?;
+    pub unsafe fn local_object(&self, is_wanted: impl Fn(&Method) -> bool, slot: usize) -> Option<Obj<'_>> {
+        let read = |frame: &Frame| match frame.activations().any(|activation| is_wanted(activation.method)) {
+            true => ControlFlow::Break(frame.local(self, &is_wanted, slot)),
+            false => ControlFlow::Continue(()),
+        };
         // SAFETY: such a local is live, and so a root.
-        unsafe { crate::Obj::from_bits(frame.local(self, is_wanted, slot)?) }
+        unsafe { Obj::from_bits(self.each_own_frame(|_| false, read).break_value()??) }
     }
 
-    /// Visits the thread's activations, innermost first. Native and hidden ones are included.
-    pub fn walk_frames(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        _ = self.frames().try_for_each(|frame| frame.activations().try_for_each(&mut visit));
+    /// Visits the activations of the current thread, innermost first. Native and hidden ones are included.
+    pub fn walk_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        self.walk_scope(None, visit);
+    }
+
+    /// Like [`Self::walk_frames`], and ends with the continuation that has this scope.
+    pub fn walk_scope(&self, scope: Option<Obj<'_>>, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        let is_last = |mount: &Mount| mount.has_scope(self, scope);
+        _ = self.each_own_frame(is_last, |frame| frame.activations().try_for_each(&mut visit));
+    }
+
+    fn virtual_mount(&self) -> Option<&Mount> {
+        self.local().mounts.iter().find(|mount| mount.is_virtual_thread)
+    }
+
+    fn own_activations(&self) -> Vec<JavaFrame> {
+        let mut frames = Vec::new();
+        self.walk_frames(|frame| {
+            frames.push(frame);
+            ControlFlow::Continue(())
+        });
+        frames
     }
 }
 
@@ -231,9 +348,24 @@ impl StoppedWorld {
         self.mutators().filter_map(|t| t.frames().next()).for_each(|frame| frame.deoptimise_on_return());
     }
 
-    /// A thread's activations, innermost first. None if the thread has ended.
+    /// Whether any thread, or a virtual thread that it carries, is in a method that `is_wanted`.
+    pub fn is_running(&self, is_wanted: impl Fn(&Method) -> bool) -> bool {
+        self.mutators().any(|t| t.frames().flat_map(|frame| frame.activations()).any(|at| is_wanted(at.method)))
+    }
+
+    fn mutator_of(&self, thread: &'static Thread) -> Option<Mutator> {
+        self.mutators().find(|t| std::ptr::eq(t.thread(), thread))
+    }
+
+    /// A platform thread's activations, innermost first. None if the thread has ended.
     pub fn frames_of(&self, thread: &'static Thread) -> Vec<JavaFrame> {
-        let t = self.mutators().find(|t| std::ptr::eq(t.thread(), thread));
-        t.map(|t| t.frames().flat_map(|frame| frame.activations()).collect()).unwrap_or_default()
+        let Some(t) = self.mutator_of(thread) else { return Vec::new() };
+        let Some(base) = t.virtual_mount().map(|mount| mount.base) else { return t.own_activations() };
+        t.frames().skip_while(|frame| frame.anchor.base != base).flat_map(|frame| frame.activations()).collect()
+    }
+
+    /// The activations of the virtual thread that `carrier` is running, if it is past mounting one.
+    pub fn carried_frames(&self, carrier: &'static Thread) -> Option<Vec<JavaFrame>> {
+        self.mutator_of(carrier).filter(|t| t.virtual_mount().is_some()).map(|t| t.own_activations())
     }
 }

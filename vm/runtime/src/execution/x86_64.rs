@@ -4,10 +4,10 @@ use std::arch::global_asm;
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-use cortado_api::abi::{Stub, thread};
+use cortado_api::abi::{Stub, frame, thread};
 
 use crate::execution::{LeafBody, interpreter, leaf, linkers, native, stubs};
-use crate::{Method, Mutator, Thread};
+use crate::{Method, Mutator, Thread, continuations};
 
 /// Where to go on, abandoning the Rust frames and perhaps some Java frames.
 #[derive(Default)]
@@ -33,6 +33,13 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
+    /// How many words, from the first, are registers.
+    pub const SAVED: usize = 32;
+
+    pub fn relocate(&mut self, base: usize) {
+        self.general[5] = base as u64;
+    }
+
     pub fn result(&self) -> u64 {
         self.general[0]
     }
@@ -60,12 +67,21 @@ impl Action {
         Self(1, bits)
     }
 
+    /// From a mount: make this much room on the stack, and thaw frames into it.
+    pub fn thaw(bytes: usize) -> Self {
+        Self(3, bytes as u64)
+    }
+
     /// From a leaf: run the method itself.
     pub const DECLINE: Self = Self(0, 0);
 }
 
 /// The number of the stub that a deoptimised frame calls when it is returned to.
 pub(crate) const RETURN_TO_DEOPTIMISED: u64 = Stub::COUNT as u64;
+/// The size of a mount's frame, and of a native method's without its handles.
+pub(crate) const NATIVE_FRAME: usize = 16;
+/// The word of a native method's frame that says how many of its slots are handles.
+pub(crate) const NATIVE_HANDLES: i32 = frame::POSITION;
 const STUB_BYTES: usize = 16;
 const TRANSFER: usize = offset_of!(Thread, transfer);
 
@@ -98,6 +114,14 @@ global_asm!(
     mov rcx, [r15 + {arguments} + 24]
     mov r8, [r15 + {arguments} + 32]
     mov r9, [r15 + {arguments} + 40]
+.endm
+.macro cortado_native_frame
+    push rbp
+    mov rbp, rsp
+    push rbx
+    push 0
+    cortado_spill_arguments
+    mov rdx, rbx
 .endm
 .macro cortado_call_runtime function
     mov rdi, r15
@@ -178,13 +202,34 @@ cortado_label cortado_resume_interpreter
     jmp .Lact
 
 cortado_function cortado_native
+    cortado_native_frame
+    cortado_call_runtime {call_native}
+    jmp .Lleave
+
+cortado_function cortado_enter_continuation
+    cortado_native_frame
+    xor r12d, r12d
+    cortado_call_runtime {enter_continuation}
+    test eax, eax
+    jnz .Lmounted
+    mov rbx, rdx
+    cortado_load_arguments
+    call [rbx]
+cortado_label cortado_return_to_mount
+    mov r12, rax
+    cortado_call_runtime {returned_to_mount}
+.Lmounted:
+    cmp eax, 3
+    jne .Lleave
+    sub rsp, rdx
+    mov rdx, r12
+    cortado_call_runtime {thaw}
+    jmp .Ltransfer
+
+cortado_function cortado_yield_continuation
     push rbp
     mov rbp, rsp
-    push rbx
-    push rbx
-    cortado_spill_arguments
-    mov rdx, rbx
-    cortado_call_runtime {call_native}
+    cortado_call_runtime {yield_continuation}
     jmp .Lleave
 
 cortado_function cortado_leaf
@@ -272,6 +317,7 @@ cortado_function cortado_stubs
     call {run_stub}
     test al, al
     jz .Ltransfer
+cortado_label cortado_leave_stub
 .set cortado_saved, 0
 .irp register, rax, rcx, rdx, rbx, rax, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14
     mov \register, [rsp + cortado_saved]
@@ -359,6 +405,10 @@ cortado_function cortado_call_c
     leaf = const offset_of!(Method, leaf),
     last_argument = const offset_of!(Method, last_argument),
     route = sym linkers::ROUTE,
+    enter_continuation = sym continuations::enter,
+    returned_to_mount = sym continuations::returned,
+    thaw = sym continuations::thaw,
+    yield_continuation = sym continuations::suspend,
     select = sym linkers::select,
     redirect = sym linkers::redirect,
     run_stub = sym stubs::run,
@@ -397,6 +447,11 @@ labels! {
     return_to_deoptimised = cortado_return_to_deoptimised,
     /// The return address of a frame that has come back through [`return_to_deoptimised`].
     deoptimising = cortado_deoptimising,
+    enter_continuation = cortado_enter_continuation,
+    yield_continuation = cortado_yield_continuation,
+    return_to_mount = cortado_return_to_mount,
+    /// Restores the [`Registers`] at the stack pointer, and returns.
+    leave_stub = cortado_leave_stub,
     first_stub = cortado_stubs,
     throw = cortado_throw,
 }

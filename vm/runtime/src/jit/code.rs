@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
@@ -9,9 +10,11 @@ use cortado_api::{Assumption, CompileRequest, CompiledCode, FrameState, ObjectCo
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
+use crate::continuations::Layout;
 use crate::jit::arena::Arena;
 use crate::jit::constant_cell;
-use crate::{ClassRef, Method};
+use crate::objects::{RootCell, new_array};
+use crate::{Class, ClassRef, Method, Mutator, Throws};
 
 const CACHE_BYTES: usize = 256 << 20;
 /// Code starts at multiples of this, and the index has an entry for each.
@@ -41,6 +44,10 @@ pub(crate) struct Installed {
     pub(super) condemned: AtomicBool,
     /// Every frame has been deoptimised.
     pub(super) invalid: AtomicBool,
+    /// An array of the constants and classes, which each frozen frame of the code holds. While it lives, the code stays.
+    pub keeper: RootCell,
+    /// For each site, how a frame is frozen there.
+    layouts: OnceLock<Box<[OnceLock<Box<Layout>>]>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,10 +58,40 @@ pub(super) enum Unresolved {
 
 impl Installed {
     #[inline]
-    pub fn site_at(&self, return_address: usize) -> &Site {
+    fn site_index(&self, return_address: usize) -> usize {
         let offset = (return_address - self.start) as u32;
         let index = self.site_offsets.binary_search(&offset);
-        &self.sites[index.unwrap_or_else(|_| panic!("the code of {} has no site at {offset:#x}", self.method))]
+        index.unwrap_or_else(|_| panic!("the code of {} has no site at {offset:#x}", self.method))
+    }
+
+    #[inline]
+    pub fn site_at(&self, return_address: usize) -> &Site {
+        &self.sites[self.site_index(return_address)]
+    }
+
+    #[inline]
+    pub fn layout_at(&self, return_address: usize) -> &OnceLock<Box<Layout>> {
+        let layouts = self.layouts.get_or_init(|| self.sites.iter().map(|_| OnceLock::new()).collect());
+        &layouts[self.site_index(return_address)]
+    }
+
+    /// Gives the code a keeper, which lasts while the current thread has a frame of the code.
+    #[inline]
+    pub fn ensure_keeper(&self, t: &mut Mutator) -> Throws<()> {
+        if self.keeper.untracked().is_some() { Ok(()) } else { self.make_keeper(t) }
+    }
+
+    #[cold]
+    fn make_keeper(&self, t: &mut Mutator) -> Throws<()> {
+        static PUBLISHING: Mutex<()> = Mutex::new(());
+        let class = Class::object().array_class(t)?;
+        let keeper = new_array(t, class, (self.constants.len() + self.classes.len()) as i32)?.obj(t);
+        let constants = self.constants.iter().map(|&constant| constant_cell(constant).get(t));
+        let kept = constants.chain(self.classes.iter().map(|class| Some(class.mirror_obj())));
+        kept.enumerate().for_each(|(index, object)| keeper.set_element(index, object));
+        let _one_at_a_time = PUBLISHING.lock();
+        self.keeper.set(self.keeper.get(t).or(Some(keeper)));
+        Ok(())
     }
 
     /// The frames of a site, innermost first.
@@ -90,6 +127,7 @@ impl Installed {
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&mut Root)) {
         self.constants.iter().for_each(|&constant| constant_cell(constant).visit(visit));
         self.classes.iter().for_each(|class| class.mirror.visit(visit));
+        self.keeper.visit(visit);
     }
 }
 
@@ -163,6 +201,8 @@ impl CodeCache {
             retired: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
             invalid: AtomicBool::new(false),
+            keeper: RootCell::new(),
+            layouts: OnceLock::new(),
         }));
         self.set_index(installed, installed);
         self.all.lock().push(installed);

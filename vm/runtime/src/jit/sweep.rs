@@ -33,6 +33,7 @@ impl Jit {
         self.leases.visit_constants(visit);
         let all = self.code.all.lock();
         all.iter().flat_map(|code| &code.constants).for_each(|&constant| constant_cell(constant).visit(visit));
+        all.iter().filter(|code| code.keeper.untracked().is_some()).for_each(|code| code.keeper.visit(visit));
     }
 
     /// Visits the constants of compilations under way.
@@ -54,8 +55,8 @@ impl Jit {
                 code.constants.iter().any(|&constant| constant_cell(constant).untracked().is_none());
             code.is_retired() || has_dead_constant || code.classes.iter().any(|class| class.is_unloaded())
         };
-        let dead: Vec<_> =
-            self.code.all.lock().extract_if(.., |code| is_dead(code) && !running.contains(&code.start)).collect();
+        let has_frames = |code: &Installed| running.contains(&code.start) || code.keeper.untracked().is_some();
+        let dead: Vec<_> = self.code.all.lock().extract_if(.., |code| is_dead(code) && !has_frames(code)).collect();
         for code in dead {
             self.retire(code);
             code.assumptions.iter().for_each(|&assumption| hierarchy::forget_dependant(assumption, code));

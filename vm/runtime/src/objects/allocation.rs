@@ -2,8 +2,10 @@
 
 use cortado_api::Placement;
 
-use cortado_heap::ShapeKind;
-use cortado_heap::layout::{ARRAY_LENGTH, CLASS_SHIFT, HEADER_BYTES, array_size};
+use cortado_heap::layout::{
+    ALIGNMENT, ARRAY_LENGTH, CLASS_SHIFT, HEADER_BYTES, MIRROR_REFERENCES, MIRROR_SIZE, array_size,
+};
+use cortado_heap::{ShapeKind, Slot};
 
 use crate::objects::{Primitive, dirty_cards};
 use crate::{Class, ClassRef, Handle, Mutator, Obj, Throws, exceptions, gc, throw};
@@ -137,4 +139,27 @@ pub(crate) fn new_mirror(t: &mut Mutator, bytes: usize, words: [(usize, u32); 3]
         unsafe { ((address + offset) as *mut u32).write(word) };
     }
     Ok(t.handle(stamp(address, Class::class())))
+}
+
+/// An instance of a class that is shaped like a mirror, with `slots` references and then `bytes` of plain words after
+/// its fields. `fill` needs no barrier for those references.
+#[inline]
+pub(crate) fn new_extended(
+    t: &mut Mutator,
+    class: ClassRef,
+    slots: usize,
+    bytes: usize,
+    fill: impl FnOnce(&Mutator, Obj<'_>),
+) -> Throws<Handle> {
+    let slots_end = class.instance_size() + slots * size_of::<Slot>();
+    let size = slots_end.next_multiple_of(ALIGNMENT) + bytes;
+    let address = room(t, size)?;
+    // SAFETY: `address` is fresh memory of the object's size.
+    unsafe { ((address + MIRROR_SIZE) as *mut u32).write(size as u32) };
+    let object = stamp(address, class);
+    object.set(MIRROR_REFERENCES, slots as i32);
+    fill(t, object);
+    // SAFETY: the slots are in the object.
+    unsafe { dirty_cards(address..address + slots_end) };
+    Ok(t.handle(object))
 }

@@ -22,6 +22,11 @@ impl RootCell {
     }
 
     #[inline]
+    pub fn holding(object: Option<Obj<'_>>) -> Self {
+        Self(UnsafeCell::new(object.map(Obj::untracked)))
+    }
+
+    #[inline]
     pub fn get<'t>(&self, _: &'t Mutator) -> Option<Obj<'t>> {
         self.untracked().map(Obj::wrap)
     }

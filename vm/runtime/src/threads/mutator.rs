@@ -105,23 +105,38 @@ impl Mutator {
     pub fn detach(self) {
         super::monitor::release_all(&self);
         self.set_thread_object(None);
+        self.set_scoped_value_cache(None);
         self.set_buffer(0..0);
         safepoint::leave(self.0);
         self.0.recycle();
     }
 
     pub fn set_thread_object(&self, object: Option<Obj<'_>>) {
+        self.state().carrier_thread = Obj::to_bits(object) as usize;
+        self.set_current_thread(object);
+    }
+
+    /// The virtual thread that is mounted, or else [`Thread::object`].
+    #[inline]
+    pub fn current_thread(&self) -> Option<Obj<'_>> {
+        // SAFETY: the word is a root.
+        unsafe { Obj::from_bits(self.state().current_thread as u64) }
+    }
+
+    pub fn set_current_thread(&self, object: Option<Obj<'_>>) {
         self.state().current_thread = Obj::to_bits(object) as usize;
     }
 
     pub fn scoped_value_cache(&self) -> Option<Obj<'_>> {
-        self.local().scoped_value_cache.get(self)
+        // SAFETY: the word is a root.
+        unsafe { Obj::from_bits(self.state().scoped_value_cache as u64) }
     }
 
     pub fn set_scoped_value_cache(&self, cache: Option<Obj<'_>>) {
-        self.local().scoped_value_cache.set(cache);
+        self.state().scoped_value_cache = Obj::to_bits(cache) as usize;
     }
 
+    /// The library keeps a carrier's status in step with that of its virtual thread.
     pub fn is_interrupted(&self) -> bool {
         self.0.object(self).is_some_and(|thread| thread.get::<u8>(INTERRUPTED.offset()) != 0)
     }
@@ -210,6 +225,7 @@ impl Mutator {
     }
 
     /// The lock stack, oldest first.
+    #[inline]
     pub(crate) fn locks(&self) -> &mut [usize] {
         let memory = &mut self.local().lock_memory[1..];
         let depth = (self.state().lock_top - memory.as_ptr() as usize) / size_of::<usize>();
@@ -217,6 +233,7 @@ impl Mutator {
     }
 
     /// Makes the lock stack `depth` entries deep, with room for one more.
+    #[inline]
     pub(crate) fn set_lock_depth(&self, depth: usize) {
         let memory = &mut self.local().lock_memory;
         if memory.len() < depth + 2 {
@@ -231,8 +248,9 @@ impl Mutator {
         let local = self.local();
         local.handles.visit(visit);
         local.pending.visit(visit);
-        local.scoped_value_cache.visit(visit);
-        for word in self.locks().iter_mut().chain([&mut self.state().current_thread]) {
+        local.mounts.iter().for_each(|mount| mount.continuation.visit(visit));
+        let ThreadState { current_thread, carrier_thread, scoped_value_cache, .. } = self.state();
+        for word in self.locks().iter_mut().chain([current_thread, carrier_thread, scoped_value_cache]) {
             *word &= !REENTERED;
             // SAFETY: without the mark, each of these words is null or an object's address.
             visit(unsafe { &mut *std::ptr::from_mut(word).cast() });

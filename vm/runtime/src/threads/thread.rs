@@ -10,10 +10,11 @@ use cortado_api::abi::{MAX_ARGUMENTS, ThreadState};
 use cortado_heap::ObjRef;
 use parking_lot::Mutex;
 
+use crate::continuations::{Mount, Surveyed};
 use crate::execution::{Anchor, Transfer};
 use crate::objects::{HandleStack, RootCell};
 use crate::threads::{Parker, safepoint};
-use crate::{Loader, Mutator, Obj, vm};
+use crate::{Handle, Loader, Mutator, Obj, vm};
 
 /// The stack kept below the limit of Java frames, for the runtime, the baseline compiler and native methods.
 const RESERVED_STACK: usize = 192 * 1024;
@@ -55,7 +56,12 @@ pub(crate) struct Local {
     /// How many handles belong to callers of the innermost native method.
     pub handle_floor: usize,
     pub pending: RootCell,
-    pub scoped_value_cache: RootCell,
+    /// The continuations that are running, oldest first.
+    pub mounts: Vec<Mount>,
+    /// Kept for its capacity.
+    pub frames_to_freeze: Vec<Surveyed>,
+    /// The monitor for which the thread is parked.
+    pub awaited: Option<Handle>,
     /// The memory of the lock stack. Its first word is never an entry.
     pub lock_memory: Vec<usize>,
     pub pinned: Vec<ObjRef>,
@@ -90,6 +96,8 @@ impl Thread {
                     lock_top: 0,
                     lock_end: 0,
                     current_thread: 0,
+                    carrier_thread: 0,
+                    scoped_value_cache: 0,
                     stub_arguments: [0; 4],
                     arguments: [0; MAX_ARGUMENTS],
                 }),
@@ -131,10 +139,10 @@ impl Thread {
         unsafe { &(*self.state.get()).stack_limit }
     }
 
-    /// The thread's `java.lang.Thread`. The VM's own threads have none.
+    /// The thread's own `java.lang.Thread`, never a virtual one that it carries. The VM's own threads have none.
     pub fn object<'t>(&self, _running: &'t Mutator) -> Option<Obj<'t>> {
         // SAFETY: the word is a root, and no collection runs while the mutator is borrowed.
-        unsafe { Obj::from_bits((&raw const (*self.state.get()).current_thread).read_volatile() as u64) }
+        unsafe { Obj::from_bits((&raw const (*self.state.get()).carrier_thread).read_volatile() as u64) }
     }
 
     /// The pointer that native methods on this thread receive.

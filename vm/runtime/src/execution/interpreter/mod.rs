@@ -35,9 +35,10 @@ pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'sta
     let arguments = &t.state().arguments;
     method.signature.each_argument(|index, slot| frame.set(slot, arguments[index]));
     t.local().anchor = Anchor::interpreting(frame);
-    if method.is_synchronized() {
-        frame.set_lock(0);
-        lock(&mut t, frame, method);
+    if method.is_synchronized()
+        && let Some(unmounted) = lock(&mut t, frame, method)
+    {
+        return unmounted;
     }
     if t.local().hot_at != u32::MAX {
         method.interpreted_calls.store(method.interpreted_calls.load(Relaxed).wrapping_add(1), Relaxed);
@@ -68,24 +69,28 @@ pub(super) extern "C" fn resume(mut t: Mutator, frame: SharedFrame) -> Action {
     }
     let (method, position) = (frame.method(), frame.position());
     // Compiled code can hand a frame over before it has taken the lock.
-    if method.is_synchronized() && position.bci == 0 && frame.lock(&t).is_none() {
-        lock(&mut t, frame, method);
+    if frame.awaits_lock(method, position)
+        && let Some(unmounted) = lock(&mut t, frame, method)
+    {
+        return unmounted;
     }
     instructions::run(t, Cursor::new(frame, method, position.bci, position.depth))
 }
 
+/// Takes the lock of a synchronized method, or says how the thread leaves its carrier to wait for it.
 #[inline(never)]
-fn lock(t: &mut Mutator, frame: SharedFrame, method: &Method) {
+fn lock(t: &mut Mutator, frame: SharedFrame, method: &Method) -> Option<Action> {
     // SAFETY: an instance method starts with its receiver in slot 0.
     let receiver = || unsafe { Obj::from_bits(frame.get(0)) }.expect("the caller checked the receiver");
-    let object = if method.is_static() { method.class().mirror_obj() } else { receiver() };
-    frame.set_lock(object.address() as u64);
-    if !monitor::try_enter(t, object) {
-        t.scoped(|t| {
-            let object = t.handle(object);
-            monitor::enter(t, object);
-        });
+    let object = || if method.is_static() { method.class().mirror_obj() } else { receiver() };
+    if !monitor::try_enter(t, object()) {
+        frame.set_lock(0);
+        if let Err(unmounting) = t.scoped(|t| monitor::enter_or_unmount(t, t.handle(object()))) {
+            return Some(unwind::throw_action(t, unmounting));
+        }
     }
+    frame.set_lock(object().address() as u64);
+    None
 }
 
 /// Counts an entry or a loop turn, and says whether the method is hot or the thread has been asked to stop.

@@ -309,8 +309,8 @@ pub(super) fn monitor(t: &mut Mutator, c: Cursor) -> Throws<()> {
         let object = object.untracked();
         slowly(t, c, move |t| {
             let object = t.handle(Obj::wrap(object));
-            monitor::enter(t, object);
-        });
+            monitor::enter_or_unmount(t, object)
+        })?;
     }
     Ok(())
 }
