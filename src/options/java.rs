@@ -118,6 +118,8 @@ impl Parser {
             options.sizes.ram_percentage = Some(percentage.ok_or_else(|| invalid("percentage"))?);
         } else if let Some(text) = after(&["-XX:MaxDirectMemorySize="]) {
             options.sizes.direct_memory = Some(size(text, "maximum direct memory size")?);
+        } else if let Some(text) = after(&["-XX:UseAVX="]) {
+            options.avoids_avx512 = text.parse::<u8>().map_err(|_| invalid("AVX level"))? < 3;
         } else if let Some(path) = after(&["-Xbootclasspath/a:"]) {
             options.boot_class_path.extend(std::env::split_paths(path));
         } else if matches!(word, "-verbose:gc" | "-Xlog:gc" | "-Xlog:gc*" | "-XX:+PrintGC") {

@@ -88,6 +88,7 @@ pub struct Options {
     pub inliner: Option<String>,
     pub added_passes: Vec<String>,
     pub disabled_passes: Vec<String>,
+    pub avoids_avx512: bool,
     pub perf_map: bool,
     pub diagnostics: Diagnostics,
     pub stats: Option<PathBuf>,

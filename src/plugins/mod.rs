@@ -177,7 +177,7 @@ impl Plugins {
             return Err(UsageError::not_among("--disable-pass", Some(unknown), known).into());
         }
         passes.retain(|pass| disabled_passes.iter().all(|name| name != pass.name()));
-        Ok(Box::new(GraphCompiler::new(optimiser)))
+        Ok(Box::new(GraphCompiler::new(optimiser).allow_avx512(!context.options.avoids_avx512)))
     }
 }
 

@@ -31,6 +31,9 @@ const O0: Mode = Mode { name: "o0", flags: "--adaptive=eager --opt-level=0", rai
 const O1: Mode = Mode { name: "o1", flags: "--adaptive=eager --opt-level=1", raises: "jit.o1" };
 const O2: Mode = Mode { name: "o2", flags: "--adaptive=eager", raises: "jit.o2" };
 const NO_INLINER: Mode = Mode { name: "no_inliner", flags: "--adaptive=eager --inliner=none", raises: "jit.o2" };
+const AVX2: Mode = Mode { name: "avx2", flags: "--adaptive=eager -XX:UseAVX=2", raises: "jit.o2" };
+const DEOPT_STRESS: Mode =
+    Mode { name: "deopt_stress", flags: "--adaptive=eager --deopt-stress=997", raises: "jit.deoptimizations" };
 const NO_GC: Mode = Mode { name: "no_gc", flags: "--gc=none -Xmx4g", raises: "classes.loaded" };
 const GC_STRESS: Mode =
     Mode { name: "gc_stress", flags: "--adaptive=eager --gc-stress=20000 --gc-verify", raises: "jit.o2" };
@@ -60,6 +63,14 @@ const SUITES: &[Suite] = &[
         options: "",
         modes: &[DEFAULT, O2],
         more_modes: &[INTERPRETED, BASELINE, O0],
+    },
+    Suite {
+        name: "optimiser",
+        folder: "tests/programs/optimiser",
+        library: "tests/programs/lib",
+        options: "",
+        modes: &[O2],
+        more_modes: &[AVX2, DEOPT_STRESS, GC_STRESS],
     },
     Suite {
         name: "stress",

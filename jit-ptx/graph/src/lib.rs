@@ -83,7 +83,8 @@ impl Optimiser {
         graph.compress(ir::COMPRESSION_THRESHOLD);
         let schedule = Schedule::of(&graph);
         compilation.dump(self.passes.len() + 1, "schedule", "cir", || schedule.to_text(&graph));
-        let constants = graph.nodes_of(OpKind::Constant).filter_map(|node| fold::constant_of(&graph, node)).collect();
+        let naming = [OpKind::Constant, OpKind::Box, OpKind::Virtual].into_iter().flat_map(|kind| graph.nodes_of(kind));
+        let constants = naming.filter_map(|node| graph.op(node).object()).collect();
         Ok(Optimised { graph: graph.freeze_permanently(), schedule, assumptions, constants, bytecode_bytes })
     }
 }

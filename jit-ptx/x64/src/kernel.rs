@@ -8,6 +8,7 @@ use cortado_graph::ir::{Op, Test};
 use cortado_graph::kernel::Function;
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
 
+use crate::masm::MacroAssembler;
 use crate::optimising::{Entry, check_processor, generate};
 
 /// Where in `ThreadState::arguments` a kernel leaves how many values it returns, and then the values.
@@ -54,7 +55,7 @@ impl NativeKernel {
             return Err(Bailout("the kernel needs the VM".into()));
         }
         let address = |method| substitute(method).map_or(0, |function| std::ptr::from_ref(function) as u64);
-        let (code, _) = generate(graph, &function.schedule, target, Entry::Kernel(&address))?;
+        let (code, _) = generate(graph, &function.schedule, MacroAssembler::new(target), Entry::Kernel(&address))?;
         let install = || {
             let mut buffer = MutableBuffer::new(code.bytes.len())?;
             buffer.set_len(code.bytes.len());

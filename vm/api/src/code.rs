@@ -155,6 +155,16 @@ pub struct VirtualObject {
     pub fields: Box<[(u32, Kind, Value)]>,
     /// How many removed lock operations the thread would be holding on it.
     pub locks: u32,
+    /// For what a `valueOf` gave, whose one field is its value: the boxes to use before a new one.
+    pub cache: Option<BoxCache>,
+}
+
+/// The shared boxes of one class, for consecutive values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct BoxCache {
+    pub array: ObjectConstant,
+    pub least: i32,
+    pub length: u32,
 }
 
 /// A fact that the code relies on. When it stops holding, the runtime deoptimises every frame of the code.

@@ -118,6 +118,15 @@ impl Cfg {
         self.blocks.iter().enumerate().rev().map(|(index, block)| index..block.loop_end).filter(|body| !body.is_empty())
     }
 
+    pub fn is_innermost(&self, header: usize) -> bool {
+        self.blocks[header + 1..self.blocks[header].loop_end].iter().all(|block| block.loop_end == 0)
+    }
+
+    /// How often a loop turns for each entry.
+    pub fn turns(&self, header: usize) -> f64 {
+        self.blocks[header].frequency / self.blocks[self.blocks[header].predecessors[0]].frequency
+    }
+
     /// Whether every turn of the loop at `header` passes through `block`.
     pub fn runs_every_turn(&self, block: usize, header: usize) -> bool {
         self.blocks[header].predecessors[1..].iter().all(|&latch| self.dominators.dominates(block, latch))

@@ -43,6 +43,9 @@ pub fn known_load(graph: &mut Graph, vm: &dyn VmView, access: Access, base: Node
             let array = constant_of(graph, base).filter(|&array| vm.class(vm.class_of(array)).element.is_some())?;
             Some(graph.int(vm.array_length(array) as i32))
         }
+        Location::Field { .. } if let Op::Box { class, cell, .. } = *graph.op(base) => {
+            (access == Access::boxed(class, cell)).then(|| graph.input(base, 1))
+        }
         Location::Field { class } => {
             let object = constant_of(graph, base).filter(|&object| vm.is_subtype(vm.class_of(object), class))?;
             let field = vm.field_at(class, access.offset as u32).filter(|f| f.is_trusted_final || f.is_stable)?;

@@ -12,7 +12,7 @@ pub(crate) use constants::binary as evaluate;
 pub use memory::{constant_of, known_load, known_node, stamp_of_class};
 pub(crate) use ranges::binary as binary_stamp;
 
-use crate::ir::{BinaryOp, Cell, Constant, Graph, NodeId, Op, OpKind, Stamp, Type, UnaryOp};
+use crate::ir::{BinaryOp, Cell, Constant, Graph, NodeId, Op, Probability, Stamp, Type, UnaryOp};
 
 impl Graph {
     /// The simplest node for a pure operation.
@@ -63,6 +63,18 @@ impl Graph {
         self.fold(Op::Select { condition: check.anywhere().condition }, &[check.a, check.b, x, y])
     }
 
+    /// Adds a branch that goes on at the first of two detached nodes if the check holds, with this probability.
+    pub fn add_branch(&mut self, check: Check, probability: f64, next: [NodeId; 2]) -> NodeId {
+        let test = self.add(Op::If { condition: check.condition }, &[check.a, check.b], Stamp::Void);
+        let begins = [(probability, next[0]), (1.0 - probability, next[1])].map(|(share, next)| {
+            let begin = self.add(Op::Begin { probability: Probability::new(share) }, &[], Stamp::Void);
+            self.set_successors(begin, &[next]);
+            begin
+        });
+        self.set_successors(test, &begins);
+        test
+    }
+
     /// 1 if the check holds, else 0.
     pub fn truth(&mut self, check: Check) -> NodeId {
         let (yes, no) = (self.int(1), self.int(0));
@@ -82,10 +94,17 @@ impl Graph {
 
     /// What each turn of the loop at `head` adds to `phi`, if it is one of its phis and that is constant.
     pub fn step_of(&self, phi: NodeId, head: NodeId) -> Option<i64> {
-        let is_own = self.kind(phi) == OpKind::Phi && self.input(phi, 0) == head;
-        let (&next, others) = is_own.then(|| self.inputs(phi)[2..].split_first())??;
+        let (&next, others) = self.is_phi_of(phi, head).then(|| self.inputs(phi)[2..].split_first())??;
         let (from, step) = self.as_binary_with(next, BinaryOp::Add)?;
         (from == phi && others.iter().all(|&other| other == next)).then_some(step)
+    }
+
+    /// An integer as the sum of a variable, which may be absent, and a constant.
+    pub fn split_constant(&self, node: NodeId) -> (NodeId, i64) {
+        match self.integer(node) {
+            Some(constant) => (NodeId::ABSENT, constant),
+            None => self.as_binary_with(node, BinaryOp::Add).unwrap_or((node, 0)),
+        }
     }
 
     /// The operands of `node`, if it is this operation.

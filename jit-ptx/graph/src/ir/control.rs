@@ -29,6 +29,10 @@ impl Graph {
         phis
     }
 
+    pub fn is_phi_of(&self, node: NodeId, head: NodeId) -> bool {
+        self.kind(node) == OpKind::Phi && self.input(node, 0) == head
+    }
+
     /// The probability that control goes from a split to this successor.
     pub fn probability(&self, successor: NodeId) -> f64 {
         match self.op(successor) {

@@ -157,6 +157,10 @@ impl Graph {
         Mark(NodeId::new(self.epoch, self.nodes.len()))
     }
 
+    pub fn is_newer(&self, node: NodeId, mark: Mark) -> bool {
+        node.index_in(self.epoch) >= mark.0.index_in(self.epoch)
+    }
+
     pub fn added_since(&self, mark: Mark) -> impl Iterator<Item = NodeId> {
         let indices = mark.0.index_in(self.epoch)..self.nodes.len();
         indices.filter(|&index| self.nodes[index].live).map(|index| NodeId::new(self.epoch, index))

@@ -10,12 +10,12 @@
 use std::sync::Arc;
 
 use cortado_api::abi::ImplicitException;
-use cortado_api::{ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap};
+use cortado_api::{BoxCache, ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap};
 use cortado_classfile::Kind;
 use cortado_heap::layout;
 
-use super::Type;
 use super::words::{spelled_enum, spelled_struct};
+use super::{Step, Type};
 
 spelled_enum! {
     #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -74,6 +74,8 @@ spelled_enum! {
         NewInstance { class: ClassId, size: Option<u32>, exceptions: Exceptions },
         /// `(state, array class id, length)`. The stub throws for a negative length.
         NewArray { element: Cell, exceptions: Exceptions },
+        /// `(state, value)`: what `valueOf` gives, which is an element of the cache or else a new box.
+        Box { class: ClassId, cell: Cell, cache: BoxCache, exceptions: Exceptions },
         /// `(state, length...)`
         NewMultiArray { class: ClassId, exceptions: Exceptions },
         /// `(state, a, b)`: calls `Stub::NewException`.
@@ -84,6 +86,9 @@ spelled_enum! {
         MonitorEnter,
         /// `(state, object)`, not null.
         MonitorExit,
+        /// `(count, array, first index, ..., scalar...)`, with an array and an index for each stream: makes the first
+        /// turns of a loop of `count` side by side, and gives how many. Both are `Long`s. It may make none.
+        VectorLoop { streams: u32, steps: Arc<[(Cell, Step)]> },
         /// `ThreadState::current_thread`.
         CurrentThread,
         /// `(object)`: no code, but the object is live until here.
@@ -106,12 +111,14 @@ spelled_enum! {
         FusedMultiplyAdd,
         /// `(a, b, x, y)`: `x` if the condition holds, else `y`. They are both `Int` or both `Long`.
         Select { condition: Condition },
+        /// `(vector loop)`: the lanes of its [`Step::Carried`] with this number, combined.
+        Reduced { step: u32 },
 
         // Descriptions for deoptimisation, never scheduled. Back ends read them through `Graph::describe_state`.
         /// `(caller's state, method lock, fields, slot...)`, any of them absent.
         State { method: MethodRef, bci: u32 },
-        /// Stands in a state for an object that escape analysis removed.
-        Virtual { identity: u32 },
+        /// Stands in a state for an object that escape analysis removed. A box has its cache.
+        Virtual { identity: u32, cache: Option<BoxCache> },
         /// `(virtual, more fields or absent, value...)`: what a removed object holds at one site.
         Fields { class: ClassId, length: Option<u32>, locks: u32, layout: Arc<[(u32, Cell)]> },
     }
@@ -145,6 +152,7 @@ impl Op {
             Self::Call { exceptions, .. }
             | Self::NewInstance { exceptions, .. }
             | Self::NewArray { exceptions, .. }
+            | Self::Box { exceptions, .. }
             | Self::NewMultiArray { exceptions, .. }
             | Self::NewException { exceptions, .. }
             | Self::InitialiseClass { exceptions, .. } => Some(exceptions),
@@ -154,6 +162,15 @@ impl Op {
             | Self::Poll
             | Self::MonitorEnter
             | Self::MonitorExit => Some(Exceptions::Deoptimise),
+            _ => None,
+        }
+    }
+
+    /// The object constant that the operation names.
+    pub fn object(&self) -> Option<ObjectConstant> {
+        match *self {
+            Self::Constant { value: Constant::Object { object } } => Some(object),
+            Self::Box { cache, .. } | Self::Virtual { cache: Some(cache), .. } => Some(cache.array),
             _ => None,
         }
     }
@@ -324,11 +341,19 @@ spelled_struct! {
     }
 }
 
+/// The size of what [`Op::Box`] makes.
+pub const BOX_BYTES: u32 = 16;
+
 impl Access {
     pub const LENGTH: Self = Self::at(layout::ARRAY_LENGTH as i32, Cell::I32, Location::Length);
 
     pub const fn at(offset: i32, cell: Cell, location: Location) -> Self {
         Self { cell, offset, shift: 0, location, volatile: false }
+    }
+
+    /// The one field of an [`Op::Box`].
+    pub fn boxed(class: ClassId, cell: Cell) -> Self {
+        Self::at(layout::HEADER_BYTES as i32, cell, Location::Field { class })
     }
 
     pub fn element(cell: Cell) -> Self {

@@ -2,7 +2,7 @@
 
 use cortado_api::{FrameState, Value, VirtualObject};
 
-use super::{Constant, Graph, NodeId, Op};
+use super::{Constant, Graph, NodeId, Op, Stamp};
 
 /// The inputs of [`Op::State`].
 pub mod state {
@@ -37,6 +37,24 @@ impl Graph {
         std::iter::successors(first, |&object| self.input(object, fields::MORE).present())
     }
 
+    /// A description with the phis of a loop replaced by their first values.
+    pub fn state_on_entry(&mut self, node: NodeId, head: NodeId) -> NodeId {
+        match node.present().map(|node| self.op(node).clone()) {
+            Some(_) if self.is_phi_of(node, head) => self.input(node, 1),
+            Some(op @ (Op::State { .. } | Op::Fields { .. })) => {
+                let inputs: Vec<NodeId> =
+                    self.inputs(node).to_vec().into_iter().map(|input| self.state_on_entry(input, head)).collect();
+                if inputs == self.inputs(node) { node } else { self.add(op, &inputs, Stamp::Void) }
+            }
+            // A variable that keeps pace with the counter is a sum with it.
+            Some(op @ Op::Binary { .. }) if self.inputs(node).iter().any(|&it| self.is_phi_of(it, head)) => {
+                let inputs = self.operands::<2>(node).map(|input| self.state_on_entry(input, head));
+                self.fold(op, &inputs)
+            }
+            _ => node,
+        }
+    }
+
     /// The values that need a location at a site with this state. One may come more than once.
     pub fn state_values(&self, innermost: NodeId) -> impl Iterator<Item = NodeId> {
         let inputs = self.frames(innermost).chain(self.removed_objects(innermost)).flat_map(|n| self.present_inputs(n));
@@ -69,7 +87,8 @@ impl Graph {
             let &Op::Fields { class, length, locks, ref layout } = self.op(object) else { continue };
             let fields = layout.iter().zip(&self.inputs(object)[fields::VALUES..]);
             let fields = fields.map(|(&(offset, cell), &field)| (offset, cell.kind(), value(field))).collect();
-            objects.push(VirtualObject { class, length, fields, locks });
+            let &Op::Virtual { cache, .. } = self.op(self.input(object, fields::OBJECT)) else { continue };
+            objects.push(VirtualObject { class, length, fields, locks, cache });
         }
         StateDescription { frames, objects }
     }

@@ -67,9 +67,10 @@ impl Graph {
             Op::Switch { .. } | Op::Unwind | Op::Deoptimise { .. } | Op::EntryCheck | Op::Poll | Op::KeepAlive => {
                 (1, 1)
             }
-            Op::NewInstance { .. } | Op::InitialiseClass { .. } | Op::Unary { .. } => (1, 1),
+            Op::NewInstance { .. } | Op::InitialiseClass { .. } | Op::Unary { .. } | Op::Reduced { .. } => (1, 1),
+            Op::VectorLoop { streams, .. } => (1 + 2 * *streams as usize, many),
             Op::If { .. } | Op::Load { .. } | Op::Divide { .. } | Op::Binary { .. } => (2, 2),
-            Op::MonitorEnter | Op::MonitorExit => (2, 2),
+            Op::MonitorEnter | Op::MonitorExit | Op::Box { .. } => (2, 2),
             Op::Atomic { update: Update::CompareAndExchange | Update::CompareAndSet, .. } | Op::Select { .. } => (4, 4),
             Op::Guard { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::FusedMultiplyAdd => (3, 3),
             Op::NewArray { .. } | Op::NewException { .. } => (3, 3),

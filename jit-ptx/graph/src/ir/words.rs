@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cortado_api::abi::ImplicitException;
-use cortado_api::{ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap, TrapReason};
+use cortado_api::{BoxCache, ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap, TrapReason};
 
 use super::Probability;
 
@@ -151,6 +151,17 @@ impl Spelled for Trap {
     fn read(words: &mut Words<'_>) -> Option<Self> {
         let (reason, (method, bci)) = Spelled::read(words)?;
         Some(Self { reason, method, bci })
+    }
+}
+
+impl Spelled for BoxCache {
+    fn write(&self, out: &mut String) {
+        (self.array, (self.least, self.length)).write(out);
+    }
+
+    fn read(words: &mut Words<'_>) -> Option<Self> {
+        let (array, (least, length)) = Spelled::read(words)?;
+        Some(Self { array, least, length })
     }
 }
 

@@ -9,7 +9,9 @@ use super::{Function, never, not_now};
 use crate::build::{BuiltGraph, build_kernel_method};
 use crate::fold::constant_of;
 use crate::ir::{COMPRESSION_THRESHOLD, Cell, Graph, Location, NodeId, Op, OpKind, Thoroughness};
-use crate::passes::{Canonicalise, ConvertBranches, OptimiseLoops, RemoveAllocations, RemoveChecks, RemoveLoads};
+use crate::passes::{
+    Canonicalise, ConvertBranches, OptimiseLoops, RemoveAllocations, RemoveChecks, RemoveLoads, Unroll,
+};
 use crate::{Compilation, Pass, Schedule, method_name, source_line};
 
 const MAX_NODES: usize = 20_000;
@@ -145,7 +147,7 @@ impl Function {
     fn finish(mut graph: Graph, vm: &dyn VmView, speculates: bool) -> Result<Self, Refusal> {
         let loops = &OptimiseLoops { speculates, keeps_polls: false };
         // Unrolling a loop wholly may leave the one around it small enough for the same.
-        run(&[&Canonicalise, loops, loops, &RemoveLoads, &RemoveChecks { level: Level::O2 }], &mut graph, vm)?;
+        run(&[&Canonicalise, loops, loops, &RemoveLoads, &RemoveChecks { level: Level::O2 }, &Unroll], &mut graph, vm)?;
         [OpKind::Poll, OpKind::EntryCheck, OpKind::KeepAlive].into_iter().for_each(|kind| remove_all(&mut graph, kind));
         run(&[&Canonicalise], &mut graph, vm)?;
         graph.compress(COMPRESSION_THRESHOLD);

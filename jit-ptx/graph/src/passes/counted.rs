@@ -10,28 +10,47 @@ const LEAST_TURNS: f64 = 8.0;
 const SHORT: i128 = 1 << 16;
 const MAX_STRIDE: i64 = 1 << 16;
 
+pub(super) enum Length {
+    /// The loop has lost its poll.
+    Short,
+    Unknown,
+}
+
 /// An `int` that moves by a constant in each turn, and is compared with a limit that does not move.
 pub(super) struct Counter {
-    pub phi: NodeId,
-    pub stride: i64,
+    phi: NodeId,
+    stride: i64,
     limit: NodeId,
     /// The furthest value that passes the test is `limit + reach`.
-    pub reach: i64,
+    reach: i64,
     /// The block in which the test has been passed, and the node from which on.
-    pub passed: (usize, NodeId),
+    passed: (usize, NodeId),
 }
 
 impl Counter {
-    /// Returns the counter if the loop is left without a poll.
-    pub fn exploit(current: &mut Loop<'_>) -> Option<Self> {
+    /// Returns the length of an innermost loop that has a counter.
+    pub fn exploit(current: &mut Loop<'_>) -> Option<Length> {
         let counter = Self::find(current).filter(|counter| counter.rule_out_wrapping(current))?;
+        counter.absorb_companions(current);
         let indexes_array = counter.remove_range_checks(current);
         let (low, high) = current.graph.stamp(counter.phi).range();
         let is_length =
             matches!(current.graph.op(counter.limit), Op::Load { access } if access.location == Location::Length);
-        let is_innermost = current.body.clone().skip(1).all(|block| current.cfg.blocks[block].loop_end == 0);
         let is_short = !current.options.keeps_polls || indexes_array || is_length && low >= 0 || high - low <= SHORT;
-        (is_innermost && is_short).then_some(counter).inspect(|_| current.graph.remove(current.poll))
+        current.cfg.is_innermost(current.body.start).then_some(())?;
+        Some(is_short.then(|| current.graph.remove(current.poll)).map_or(Length::Unknown, |()| Length::Short))
+    }
+
+    /// Computes the other variables that keep pace with the counter from it, so that their range checks go too.
+    fn absorb_companions(&self, current: &mut Loop<'_>) {
+        let graph = &mut *current.graph;
+        for phi in graph.phis(current.head).into_iter().filter(|&phi| phi != self.phi) {
+            if graph.ty(phi) == Type::Int && graph.step_of(phi, current.head) == Some(self.stride) {
+                let lead = graph.binary(BinaryOp::Subtract, graph.input(phi, 1), graph.input(self.phi, 1));
+                let value = graph.binary(BinaryOp::Add, self.phi, lead);
+                graph.replace(phi, value);
+            }
+        }
     }
 
     fn find(current: &mut Loop<'_>) -> Option<Self> {

@@ -28,6 +28,7 @@ impl Effect {
             Op::Store { access, .. } if !access.volatile && access.location != Location::Any => Self::Writes(access),
             Op::Load { access } if access.volatile => Self::Anything,
             Op::Store { .. } | Op::Atomic { .. } | Op::Fence { .. } | Op::Pause => Self::Anything,
+            Op::VectorLoop { .. } => Self::Anything,
             Op::Call { .. } | Op::InitialiseClass { .. } | Op::MonitorEnter => Self::Anything,
             _ => Self::None,
         }

@@ -10,9 +10,10 @@ use hashbrown::{HashMap, HashSet};
 
 use super::Pass;
 use super::canonicalise::canonicalising;
-use super::counted::Counter;
+use super::counted::{Counter, Length};
 use super::effects::LoopEffects;
-use super::unroll::unroll;
+use super::strips::mine_strips;
+use super::unroll::unroll_wholly;
 use crate::analysis::Cfg;
 use crate::fold::Check;
 use crate::ir::{Access, Graph, Location, NodeId, Op, OpKind, Stamp, Test};
@@ -42,19 +43,34 @@ impl Pass for OptimiseLoops {
     fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout> {
         if graph.nodes_of(OpKind::Loop).next().is_some() {
             canonicalising(graph, vm, |graph| {
-                let mut cfg = Cfg::of(graph);
-                let effects = LoopEffects::of(graph, &cfg);
                 let mut counted = Vec::new();
-                for body in cfg.loops().collect::<Vec<_>>() {
-                    if let Some(mut current) = Loop::new(*self, graph, vm, &mut cfg, body.clone()) {
-                        current.hoist(&effects[&body.start]);
-                        counted.extend(Counter::exploit(&mut current).map(|counter| (counter, current.turns())));
+                self.hoist_and(graph, vm, |current| counted.extend(Counter::exploit(current).zip(Some(current.head))));
+                for (length, head) in counted {
+                    match length {
+                        Length::Short => unroll_wholly(graph, head),
+                        Length::Unknown => mine_strips(graph, head),
                     }
                 }
-                counted.iter().for_each(|(counter, turns)| unroll(graph, counter, *turns));
             });
         }
         Ok(())
+    }
+}
+
+impl OptimiseLoops {
+    pub(super) fn hoist(self, graph: &mut Graph, vm: &dyn VmView) {
+        canonicalising(graph, vm, |graph| self.hoist_and(graph, vm, |_| ()));
+    }
+
+    fn hoist_and(self, graph: &mut Graph, vm: &dyn VmView, mut then: impl FnMut(&mut Loop<'_>)) {
+        let mut cfg = Cfg::of(graph);
+        let effects = LoopEffects::of(graph, &cfg);
+        for body in cfg.loops().collect::<Vec<_>>() {
+            if let Some(mut current) = Loop::new(self, graph, vm, &mut cfg, body.clone()) {
+                current.hoist(&effects[&body.start]);
+                then(&mut current);
+            }
+        }
     }
 }
 
@@ -118,7 +134,7 @@ impl<'a> Loop<'a> {
 
     /// How often the loop turns for each entry.
     pub fn turns(&self) -> f64 {
-        self.cfg.blocks[self.body.start].frequency / self.cfg.blocks[self.preheader()].frequency
+        self.cfg.turns(self.body.start)
     }
 
     /// The nodes that are now in a block.
@@ -136,19 +152,6 @@ impl<'a> Loop<'a> {
         self.cfg.block_of[node] = self.preheader();
     }
 
-    /// A description of a state with the loop's phis replaced by their first values.
-    fn on_entry(&mut self, node: NodeId) -> NodeId {
-        match node.present().map(|node| self.graph.op(node).clone()) {
-            Some(Op::Phi) if self.graph.input(node, 0) == self.head => self.graph.input(node, 1),
-            Some(op @ (Op::State { .. } | Op::Fields { .. })) => {
-                let inputs: Vec<NodeId> =
-                    self.graph.inputs(node).to_vec().into_iter().map(|i| self.on_entry(i)).collect();
-                if inputs == self.graph.inputs(node) { node } else { self.graph.add(op, &inputs, Stamp::Void) }
-            }
-            _ => node,
-        }
-    }
-
     /// What a check of `block` records if it fails in front of the loop, unless it has failed there before.
     ///
     /// A check that only some turns make is blamed itself, so that its failure does not stop the others.
@@ -160,7 +163,9 @@ impl<'a> Loop<'a> {
 
     pub fn check_in_front(&mut self, check: Check, trap: Trap) {
         if self.checks.insert(check) {
-            let state = self.entry_state.unwrap_or_else(|| self.on_entry(self.graph.input(self.poll, 0)));
+            let state = self
+                .entry_state
+                .unwrap_or_else(|| self.graph.state_on_entry(self.graph.input(self.poll, 0), self.head));
             self.entry_state = Some(state);
             let op = Op::Guard { condition: check.condition, trap: Some(trap) };
             let guard = self.graph.add(op, &[state, check.a, check.b], Stamp::Void);

@@ -6,7 +6,7 @@ use super::Pass;
 use super::canonicalise::canonicalising;
 use super::effects::{AliasClass, Effect, LoopEffects};
 use crate::analysis::Cfg;
-use crate::ir::{Access, BinaryOp, Graph, Location, NodeId, Op, OpKind};
+use crate::ir::{Access, Graph, Location, NodeId, Op, OpKind};
 
 /// Only so many of the newest cells are remembered, which keeps the work linear.
 const REMEMBERED: usize = 48;
@@ -80,9 +80,6 @@ fn are_apart(graph: &Graph, [a, i]: [NodeId; 2], [b, j]: [NodeId; 2]) -> bool {
     let is_new = |node| matches!(graph.kind(node), OpKind::NewInstance | OpKind::NewArray);
     let is_unshared = |node| is_new(node) || matches!(graph.kind(node), OpKind::Parameter | OpKind::Constant);
     let other_objects = a != b && (is_new(a) && is_unshared(b) || is_new(b) && is_unshared(a));
-    let split = |index: NodeId| match graph.integer(index) {
-        Some(constant) => (NodeId::ABSENT, constant),
-        None => graph.as_binary_with(index, BinaryOp::Add).unwrap_or((index, 0)),
-    };
+    let split = |index| graph.split_constant(index);
     other_objects || i != NodeId::ABSENT && split(i).0 == split(j).0 && split(i).1 != split(j).1
 }

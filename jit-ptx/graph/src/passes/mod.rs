@@ -1,15 +1,21 @@
 //! The passes, and the trait through which others can be added.
 
 mod barriers;
+mod body;
 mod canonicalise;
 mod conditions;
 mod counted;
+mod duplicate;
 mod effects;
 mod escape;
 mod hoist;
 mod loads;
+mod peel;
 mod selects;
+mod strips;
 mod unroll;
+mod unswitch;
+mod vectorise;
 
 pub use barriers::{LARGEST_WITHOUT_BARRIERS, RemoveBarriers};
 pub use canonicalise::Canonicalise;
@@ -19,7 +25,11 @@ pub(crate) use effects::AliasClass;
 pub use escape::RemoveAllocations;
 pub use hoist::OptimiseLoops;
 pub use loads::RemoveLoads;
+pub use peel::Peel;
 pub use selects::ConvertBranches;
+pub use unroll::Unroll;
+pub use unswitch::Unswitch;
+pub use vectorise::Vectorise;
 
 use crate::ir::Graph;
 
@@ -49,11 +59,15 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
     vec![
         Box::new(Canonicalise),
         Box::new(RemoveLoads),
+        Box::new(Peel),
         Box::new(RemoveAllocations),
         Box::new(RemoveChecks { level: Level::O1 }),
+        Box::new(Unswitch),
         Box::new(OptimiseLoops { speculates: true, keeps_polls: true }),
         Box::new(RemoveChecks { level: Level::O2 }),
         Box::new(ConvertBranches),
+        Box::new(Vectorise),
+        Box::new(Unroll),
         Box::new(RemoveBarriers),
     ]
 }

@@ -31,11 +31,30 @@ pub struct Form {
     on_bytes: bool,
 }
 
+/// What an AVX-512 instruction does with the lanes that `k1` leaves out.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Masking {
+    /// It ignores `k1`.
+    None = 0,
+    Keep = 1,
+    Clear = 0x81,
+}
+
 const PREFIXES: [u8; 4] = [0, 0x66, 0xf3, 0xf2];
 const ESCAPES: [&[u8]; 4] = [&[], &[0x0f], &[0x0f, 0x38], &[0x0f, 0x3a]];
 
 impl Form {
     pub const EMPTY: Self = Self { prefix: 0, map: 0, opcode: 0, extension: 0, wide: false, on_bytes: false };
+
+    /// An instruction that dynasm does not know, by its mandatory prefix and the bytes after that.
+    pub const fn of(prefix: u8, escape: Option<u8>, opcode: u8) -> Self {
+        let mut form = Self::EMPTY;
+        match escape {
+            Some(escape) => form.extend(&[prefix, 0x0f, escape, opcode, 0]),
+            None => form.extend(&[prefix, 0x0f, opcode, 0]),
+        }
+        form
+    }
 
     /// Receives the instruction from dynasm.
     pub const fn extend(&mut self, mut bytes: &[u8]) {
@@ -90,6 +109,11 @@ impl Form {
         Self { prefix: self.prefix + double as u8, ..self }
     }
 
+    /// Given a packed instruction on floats, the one on doubles if `double`.
+    pub const fn packed_double(self, double: bool) -> Self {
+        Self { prefix: self.prefix | double as u8, ..self }
+    }
+
     /// Given an arithmetic instruction with a four-byte immediate, the one that extends a single byte.
     pub const fn short_immediate(self) -> Self {
         Self { opcode: self.opcode | 2, ..self }
@@ -127,15 +151,29 @@ impl Assembler {
 
     /// Emits a VEX instruction, or the three-operand version of an SSE one. An unused `second` is zero.
     pub fn emit_vex(&mut self, form: Form, register: impl Into<u8>, second: impl Into<u8>, rm: impl Into<Rm>) {
-        let (register, rm) = (register.into(), rm.into());
+        self.emit_vex_on(16, form, register.into(), second.into(), rm.into());
+    }
+
+    /// Emits a VEX instruction on 32 `bytes`, or else on 16.
+    pub fn emit_vex_on(&mut self, bytes: u32, form: Form, register: u8, second: u8, rm: Rm) {
         let high = register >> 3 << 2 | rm.high_bits();
-        let tail = (!second.into() & 15) << 3 | form.prefix;
+        let tail = (!second & 15) << 3 | u8::from(bytes == 32) << 2 | form.prefix;
         if form.map == 1 && !form.wide && high & 3 == 0 {
             self.extend(&[0xc5, !high << 5 & 0x80 | tail, form.opcode]);
         } else {
             self.extend(&[0xc4, !high << 5 | form.map, u8::from(form.wide) << 7 | tail, form.opcode]);
         }
-        self.operands(register | form.extension, rm);
+        self.operands(register | form.extension, rm, true);
+    }
+
+    /// Emits an AVX-512 instruction on 64 or 32 `bytes`, or else on 16.
+    pub fn emit_evex_on(&mut self, bytes: u32, form: Form, register: u8, second: u8, rm: Rm, masking: Masking) {
+        let high = register >> 3 << 2 | rm.high_bits();
+        let first = !high << 5 | 0x10 | form.map;
+        let second = u8::from(form.wide) << 7 | (!second & 15) << 3 | 4 | form.prefix;
+        self.extend(&[0x62, first, second, masking as u8 | ((bytes / 32) as u8) << 5 | 8, form.opcode]);
+        // A displacement of one byte would be scaled by the size of the operand.
+        self.operands(register | form.extension, rm, false);
     }
 
     /// Inlined, as the form is nearly always a constant.
@@ -152,10 +190,10 @@ impl Assembler {
             self.push(escape);
         }
         self.push(form.opcode);
-        self.operands(register | form.extension, rm);
+        self.operands(register | form.extension, rm, true);
     }
 
-    fn operands(&mut self, register: u8, rm: Rm) {
+    fn operands(&mut self, register: u8, rm: Rm, may_be_short: bool) {
         const SIB: u8 = 4;
         const NO_BASE: u8 = 5;
         let register = (register & 7) << 3;
@@ -174,8 +212,8 @@ impl Assembler {
         };
         let mode = match i8::try_from(offset) {
             Ok(0) if base != NO_BASE => 0,
-            Ok(_) => 0x40,
-            Err(_) => 0x80,
+            Ok(_) if may_be_short => 0x40,
+            _ => 0x80,
         };
         if index.is_some() || base == SIB {
             self.extend(&[mode | register | SIB, scaled | base]);

@@ -6,8 +6,8 @@ mod operand;
 #[cfg(test)]
 mod tests;
 
-pub use form::Form;
 pub(crate) use form::form;
+pub use form::{Form, Masking};
 pub use instructions::{Alu, Shift};
 pub use operand::*;
 

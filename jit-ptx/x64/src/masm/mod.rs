@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod heap;
+mod packed;
 mod switch;
 mod types;
 
@@ -14,6 +15,7 @@ use cortado_api::{Bailout, ClassId, MethodRef};
 use dynasmrt::dynasm;
 
 pub use heap::element;
+pub use packed::Packed;
 
 use crate::asm::*;
 
@@ -39,6 +41,8 @@ pub fn thread_argument(index: usize) -> Mem {
 pub struct MacroAssembler {
     asm: Assembler,
     pub target: Target,
+    /// The size of the vector registers to use: 32, or 64 with AVX-512.
+    pub vector_bytes: u32,
     /// Sixteen-byte constants, and jump tables, which follow the code.
     constants: Vec<(u128, Label)>,
     tables: Vec<(Label, Vec<Label>)>,
@@ -96,7 +100,7 @@ impl OutOfLine for MacroAssembler {
 
 impl MacroAssembler {
     pub fn new(target: Target) -> Self {
-        Self { asm: Assembler::default(), target, constants: Vec::new(), tables: Vec::new() }
+        Self { asm: Assembler::default(), target, vector_bytes: 32, constants: Vec::new(), tables: Vec::new() }
     }
 
     /// The code, and how many of its bytes are instructions.

@@ -12,7 +12,6 @@ mod registers;
 mod sites;
 mod uses;
 
-use cortado_api::abi::Target;
 use cortado_api::{Bailout, CompileRequest, CompiledCode, Compiler, Diagnostics, MethodRef, VmView};
 use cortado_graph::{Optimiser, Schedule, ir::Graph};
 
@@ -22,11 +21,17 @@ use crate::masm::MacroAssembler;
 /// Compiles at every level above the baseline, on processors that have AVX2 and its companions.
 pub struct GraphCompiler {
     optimiser: Optimiser,
+    may_use_avx512: bool,
 }
 
 impl GraphCompiler {
     pub fn new(optimiser: Optimiser) -> Self {
-        Self { optimiser }
+        Self { optimiser, may_use_avx512: true }
+    }
+
+    /// Whether vector loops may use AVX-512 where the processor is good at it.
+    pub fn allow_avx512(self, may_use_avx512: bool) -> Self {
+        Self { may_use_avx512, ..self }
     }
 }
 
@@ -41,7 +46,11 @@ unsafe impl Compiler for GraphCompiler {
         check_processor()?;
         let optimised = self.optimiser.optimise(vm, request, diagnostics)?;
         let entry = if request.loop_entry.is_some() { Entry::Loop } else { Entry::Call };
-        let (code, length) = generate(&optimised.graph, &optimised.schedule, vm.target(), entry)?;
+        let mut masm = MacroAssembler::new(vm.target());
+        if self.may_use_avx512 && has_fast_avx512() {
+            masm.vector_bytes = 64;
+        }
+        let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry)?;
         let code = CompiledCode {
             assumptions: optimised.assumptions,
             constants: optimised.constants,
@@ -67,16 +76,23 @@ pub(crate) enum Entry<'a> {
 pub(crate) fn generate(
     graph: &Graph,
     schedule: &Schedule,
-    target: Target,
+    mut masm: MacroAssembler,
     entry: Entry,
 ) -> Result<(CompiledCode, usize), Bailout> {
-    let mut masm = MacroAssembler::new(target);
     let mut lir = lower::lower(graph, schedule, entry, &mut masm);
     uses::remove_dead_instructions(&mut lir);
     uses::keep_states_alive(&mut lir);
     let allocation = registers::allocate(&lir)?;
     let placed = places::follow(graph, &lir, &allocation)?;
     emit::emit(masm, lir, &allocation, placed, entry)
+}
+
+/// The processors from before VBMI2 lower their clock when they use 64-byte vectors.
+fn has_fast_avx512() -> bool {
+    is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
 }
 
 pub(crate) fn check_processor() -> Result<(), Bailout> {

@@ -17,7 +17,7 @@ pub const fn general(register: Reg) -> PReg {
     PReg::new(register.0 as usize, RegClass::Int)
 }
 
-const fn float(register: Xmm) -> PReg {
+pub const fn float(register: Xmm) -> PReg {
     PReg::new(register.0 as usize, RegClass::Float)
 }
 

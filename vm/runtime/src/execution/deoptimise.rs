@@ -57,7 +57,7 @@ pub(super) fn rebuild(t: &mut Mutator, frame: Frame, reason: Reason) -> Transfer
             _ => None,
         };
         let exception = t.take_pending();
-        let Ok(objects) = allocate_objects(t, &site.objects) else { return abandon(t, frame, &states) };
+        let Ok(objects) = allocate_objects(t, &frame, &site.objects) else { return abandon(t, frame, &states) };
         exception.inspect(|exception| _ = t.throw(exception.obj(t)));
 
         let read = |source| read(t, &frame, &objects, source);
@@ -74,12 +74,22 @@ pub(super) fn rebuild(t: &mut Mutator, frame: Frame, reason: Reason) -> Transfer
     })
 }
 
-fn allocate_objects(t: &mut Mutator, objects: &[VirtualObject]) -> Throws<Vec<Handle>> {
-    let allocate = |object: &VirtualObject| match object.length {
-        Some(length) => new_array(t, Class::by_id(object.class), length as i32),
-        None => new_instance(t, Class::by_id(object.class)),
+fn allocate_objects(t: &mut Mutator, frame: &Frame, objects: &[VirtualObject]) -> Throws<Vec<Handle>> {
+    let allocate = |object: &VirtualObject| match (shared_box(t, frame, object), object.length) {
+        (Some(shared), _) => Ok(shared),
+        (_, Some(length)) => new_array(t, Class::by_id(object.class), length as i32),
+        (_, None) => new_instance(t, Class::by_id(object.class)),
     };
     objects.iter().map(allocate).collect()
+}
+
+/// The cached box that `valueOf` would have given. Filling in its field changes nothing.
+fn shared_box(t: &Mutator, frame: &Frame, object: &VirtualObject) -> Option<Handle> {
+    let (cache, &(_, kind, source)) = object.cache.zip(object.fields.first())?;
+    let bits = read(t, frame, &[], source);
+    let value = if kind == Kind::Long { bits as i64 } else { i64::from(bits as i32) };
+    let index = u32::try_from(value.checked_sub(cache.least.into())?).ok().filter(|&index| index < cache.length)?;
+    Some(t.handle(crate::jit::constant_cell(cache.array).get(t)?.element(index as usize)?))
 }
 
 pub(super) fn read(t: &Mutator, frame: &Frame, objects: &[Handle], source: Source) -> u64 {

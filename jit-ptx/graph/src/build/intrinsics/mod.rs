@@ -1,5 +1,6 @@
 //! The JDK's natives and intrinsic candidates that the builder expresses as nodes.
 
+mod boxes;
 mod classes;
 mod numbers;
 mod raw_memory;
@@ -28,6 +29,7 @@ impl Builder<'_> {
             return Ok(false);
         }
         let result = match info.class_name {
+            _ if info.name == "valueOf" => self.boxed(method, &info, invoke.arguments),
             "java/lang/Math"
             | "java/lang/StrictMath"
             | "java/lang/Integer"

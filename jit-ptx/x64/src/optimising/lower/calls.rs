@@ -1,16 +1,18 @@
 //! Entering and leaving the code, calls, and the operations that have a stub for a slow path.
 
 use cortado_api::abi::{ImplicitException, REGISTER_ARGUMENTS, Stub};
-use cortado_api::{ClassId, MethodRef, Trap};
+use cortado_api::{BoxCache, ClassId, MethodRef, Trap};
 use cortado_classfile::Kind;
-use cortado_graph::ir::{Constant, Exceptions, NodeId, Op, OpKind, Type};
+use cortado_graph::ir::{Access, BOX_BYTES, Cell, Constant, Exceptions, NodeId, Op, OpKind, Type};
 use cortado_graph::passes::LARGEST_WITHOUT_BARRIERS;
 use regalloc2::{Operand, VReg};
 
 use super::Lowering;
 use crate::asm::*;
 use crate::kernel::RESULTS;
-use crate::masm::{ARGUMENT_REGISTERS, CALLEE, MacroAssembler, OutOfLine, id, stub_argument, thread_argument};
+use crate::masm::{
+    ARGUMENT_REGISTERS, CALLEE, MacroAssembler, OutOfLine, SCRATCH, element, id, stub_argument, thread_argument,
+};
 use crate::optimising::Entry;
 use crate::optimising::lir::{Context, Input, Site, SiteKind, Slot};
 use crate::optimising::registers::{clobbered_by_calls, general};
@@ -236,7 +238,29 @@ impl Lowering<'_> {
         });
     }
 
-    pub(super) fn new_array(&mut self, node: NodeId, element: Kind) {
+    pub(super) fn boxed(&mut self, node: NodeId, class: ClassId, cell: Cell, cache: BoxCache) {
+        let (value, result) = (self.lasting(self.graph.input(node, 1)), self.early_result(node));
+        self.site(node, SiteKind::Stub);
+        self.effect(move |masm, at| {
+            let (value, object, wide) = (at.reg(value), at.reg(result), cell == Cell::I64);
+            let (uncached, done) = (masm.label(), masm.label());
+            masm.lea(wide, SCRATCH, value.at(-cache.least));
+            masm.cmp(wide, SCRATCH, cache.length as i32);
+            masm.jump_if(Condition::AboveOrEqual, uncached);
+            masm.mov(true, object, Mem::absolute(cache.array.0));
+            masm.load_value(Kind::Reference, object, element(Kind::Reference, object, SCRATCH));
+            masm.jump(done);
+            masm.bind(uncached);
+            masm.with_slow_path(
+                |masm, full| masm.allocate_instance(object, class, BOX_BYTES, full),
+                |masm| construct(masm, at, Stub::NewInstance, &[id(class)], result),
+            );
+            masm.store_sized(cell.shift(), object.at(Access::boxed(class, cell).offset), value);
+            masm.bind(done);
+        });
+    }
+
+    pub(super) fn new_array(&mut self, node: NodeId, kind: Kind) {
         let [_, class, length] = self.graph.operands(node);
         let (class, length) = (self.reg_or_immediate(class), self.reg_or_immediate(length));
         let result = self.early_result(node);
@@ -244,7 +268,7 @@ impl Lowering<'_> {
         self.effect(move |masm, at| {
             let (array, class, length) = (at.reg(result), at.source(class), at.source(length));
             masm.with_slow_path(
-                |masm, full| masm.allocate_array(array, class, element, length, full),
+                |masm, full| masm.allocate_array(array, class, kind, length, full),
                 |masm| construct(masm, at, Stub::NewArray, &[class, length], result),
             );
         });

@@ -11,6 +11,7 @@ mod floats;
 mod integers;
 mod memory;
 mod operands;
+mod vectors;
 
 use cortado_graph::ir::{Graph, NodeId, NodeMap, Op, OpKind, Type};
 use cortado_graph::{Schedule, ScheduledBlock};
@@ -128,10 +129,12 @@ impl Lowering<'_> {
             Op::Call { method, .. } => self.call(node, method),
             Op::NewInstance { class, size, .. } => self.new_instance(node, class, size),
             Op::NewArray { element, .. } => self.new_array(node, element.kind()),
+            Op::Box { class, cell, cache, .. } => self.boxed(node, class, cell, cache),
             Op::NewMultiArray { class, .. } => self.new_multi_array(node, class),
             Op::NewException { exception, .. } => self.new_exception(node, exception),
             Op::InitialiseClass { class, flag, .. } => self.initialise(node, class, flag),
             Op::MonitorEnter | Op::MonitorExit => self.monitor(node),
+            Op::VectorLoop { streams, ref steps } => self.vector_loop(node, streams as usize, steps.clone()),
             Op::CurrentThread => self.current_thread(node),
             Op::KeepAlive => self.keep_alive(node),
             Op::Pause => self.effect(|masm, _| dynasm!(masm ; .arch x64 ; pause)),
@@ -142,7 +145,7 @@ impl Lowering<'_> {
             Op::FusedMultiplyAdd => self.fused_multiply_add(node),
             Op::Select { condition } => self.select(node, condition),
             Op::Begin { .. } => graph.predecessor(node).into_iter().for_each(|split| self.take_result(split)),
-            Op::Merge | Op::Loop | Op::Parameter { .. } | Op::Phi | Op::Constant { .. } => {}
+            Op::Merge | Op::Loop | Op::Parameter { .. } | Op::Phi | Op::Constant { .. } | Op::Reduced { .. } => {}
             Op::State { .. } | Op::Virtual { .. } | Op::Fields { .. } => {}
         }
     }
