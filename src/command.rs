@@ -16,6 +16,7 @@ const HELP: &str = include_str!("help.txt");
 /// The `main` of `cortado` itself, whose file is also `libjvm.so`.
 #[inline(never)]
 pub fn command() -> ExitCode {
+    crate::memory::speed_up_first_allocations();
     Jvm::new().command(true)
 }
 

@@ -54,10 +54,11 @@ pub(crate) fn reserve_table(bytes: usize) -> io::Result<usize> {
     Ok(mapped as usize)
 }
 
-/// The start keeps small pages, so that a small program touches little memory.
-fn prefer_huge_pages(range: Range<usize>) {
+/// Asks for huge pages in `range`. Its start keeps small ones, so that a small program touches little memory.
+pub fn prefer_huge_pages(range: Range<usize>) {
     if range.len() > HUGE_PAGE {
+        let start = (range.start + 1).next_multiple_of(HUGE_PAGE);
         // SAFETY: the advice changes no contents. A kernel without huge pages refuses it, which does no harm.
-        unsafe { libc::madvise((range.start + HUGE_PAGE) as *mut _, range.len() - HUGE_PAGE, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start as *mut _, range.end - start, libc::MADV_HUGEPAGE) };
     }
 }
