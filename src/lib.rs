@@ -28,6 +28,7 @@ use std::path::PathBuf;
 
 #[doc(hidden)]
 pub use command::command;
+pub use cortado_gc::references;
 pub use cortado_jdk::Program;
 pub use jvm::Jvm;
 pub use options::Options;

@@ -13,6 +13,8 @@ fn may_depend(package: &str, dependency: &str) -> bool {
         "xtask" => dependency == "cortado-home",
         "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home") => true,
         "cortado-offload" => !matches!(dependency, "cortado" | "cortado-runtime" | "cortado-jdk"),
+        "cortado-conformance" if dependency == "cortado-home" => true,
+        _ if dependency == "cortado-conformance" => true,
         "cortado-gc-gpu" if dependency == "cortado-gc" => true,
         "cortado-x64" if dependency == "cortado-graph" => true,
         _ => FOUNDATION.contains(&dependency),

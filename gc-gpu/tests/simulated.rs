@@ -1,18 +1,15 @@
 //! Generated heaps, marked on the simulator. The mock VM checks each collection against its model, and the collector
 //! checks the device's marks against the CPU's.
 
-#[path = "../../vm/gc/tests/mock/mod.rs"]
-mod mock;
-
 use std::sync::Arc;
 use std::time::Duration;
 
 use cortado_api::{Cause, Collection, Diagnostics};
+use cortado_conformance::mock::{self, Kind, Vm};
 use cortado_gc::{Accelerator, Generational, Pending, StoppedHeap, Turn};
 use cortado_gc_gpu::{GpuMarker, When};
 use cortado_gpu::sim::{Config, Simulator};
 use cortado_gpu::{Choice, Gpu};
-use mock::{Kind, Vm};
 use parking_lot::Mutex;
 
 /// The process's one collector uses whichever marker is here.

@@ -2,6 +2,7 @@
 
 mod bench;
 mod bundle;
+mod embedding;
 mod jdk;
 mod ptxas;
 
@@ -18,6 +19,7 @@ Usage: cargo xtask <chore>
 
   run [ARGUMENTS]    build cortado and run it, as in `cargo xtask run demos/Hello.java`
   test [ARGUMENTS]   run all tests, and ptxas on their kernels; the arguments go to `cargo test`
+  embedding          build and test demos/embedding, a package with plugins outside the workspace
   bench [NAMES]      time the programs in benches/ on cortado and on java
       --runs N         pairs of runs for each program (3)
       --flags FLAGS    flags for cortado
@@ -43,6 +45,7 @@ fn main() -> Result<()> {
             tests.args(["test", "--workspace", "--profile", "quick"]).args(arguments).env("JAVA_HOME", jdk.home);
             ptxas::run_and_assemble(&mut tests)
         }
+        Some("embedding") => embedding::check(&jdk::ensure()?),
         Some("gpu-bundle") => bundle::bundle(arguments),
         Some("bench") => bench::bench(arguments),
         _ => {

@@ -10,7 +10,7 @@ mod generational;
 mod mark;
 mod none;
 mod policy;
-mod references;
+pub mod references;
 mod space;
 mod tables;
 mod verify;

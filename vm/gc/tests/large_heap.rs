@@ -1,11 +1,9 @@
 //! The largest heap there is. Its references are shifted, and it has no spare addresses to copy into.
 
-mod mock;
-
 use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_conformance::mock::{self, Kind, Vm};
 use cortado_gc::Generational;
 use cortado_heap::MAX_HEAP;
-use mock::{Kind, Vm};
 
 fn collector() -> Generational {
     Generational::new(mock::options(MAX_HEAP), Diagnostics::default()).unwrap()

@@ -1,13 +1,11 @@
 //! A heap that is often full, with unshifted references.
 
-mod mock;
-
 use std::collections::HashSet;
 
 use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_conformance::mock::{self, Kind, Vm};
 use cortado_gc::Generational;
 use cortado_heap::ReferenceStrength::*;
-use mock::{Kind, Vm};
 
 const MAXIMUM: usize = 16 << 20;
 

@@ -119,6 +119,7 @@ struct Object {
 pub struct Model {
     objects: Vec<Object>,
     unloadable_mirror: Option<Id>,
+    pub largest_moved: usize,
 }
 
 /// The roots before a collection.
@@ -140,7 +141,7 @@ impl Model {
             // SAFETY: the caller has the heap to itself.
             unsafe { shapes::define(class, shape) }
         }
-        Self { objects: Vec::new(), unloadable_mirror: None }
+        Self { objects: Vec::new(), unloadable_mirror: None, largest_moved: usize::MAX }
     }
 
     pub fn define_unloadable(&mut self, mirror: ObjRef) {
@@ -219,7 +220,8 @@ impl Model {
         starts.extend(before.unfinalized.iter().filter_map(|&id| self.objects[id as usize].slots[0]));
         let alive = self.reachable(starts, &holds_on);
         if collection.whole_heap {
-            assert_eq!(collection.marked_objects, alive.iter().filter(|&&alive| alive).count() as u64);
+            let count = alive.iter().filter(|&&alive| alive).count() as u64;
+assert_eq!(collection.marked_objects, count, "`marked_objects` is not the number of live objects");
         }
 
         let enqueued: HashSet<Id> = roots.enqueued.iter().copied().map(id_of).collect();
@@ -254,7 +256,7 @@ impl Model {
     fn compare(&self, mut expected: Vec<(Root, Option<Id>)>) {
         let mut places = HashMap::new();
         while let Some((object, id)) = expected.pop() {
-            assert_eq!(object.map(id_of), id);
+            assert_eq!(object.map(id_of), id, "a root or a slot no longer holds its object");
             let Some((object, id)) = object.zip(id) else { continue };
             if let Some(earlier) = places.insert(id, object) {
                 assert_eq!(earlier, object, "an object has two copies");
@@ -264,7 +266,7 @@ impl Model {
             assert_eq!((object.class(), object.size()), (kind.class().0, kind.size()));
             assert_eq!(object.lock_byte().load(Relaxed), lock_byte(id));
             assert!(kind.payload().all(|offset| *word(object, offset) == id.into()), "the data of {kind:?} changed");
-            if matches!(kind, Kind::Mirror(_)) || kind.size() > 1 << 20 {
+            if matches!(kind, Kind::Mirror(_)) || kind.size() > self.largest_moved {
                 assert_eq!(object.address(), birthplace, "{kind:?} moved");
             }
             expected.extend(slots.iter().enumerate().map(|(index, &id)| (self.slot(object, index).load(), id)));

@@ -9,7 +9,6 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use cortado_api::{Barrier, Cause, Collection, Collector, HeapOptions, Mutators, Placement, Root};
-use cortado_gc::Generational;
 use cortado_heap::layout::*;
 use cortado_heap::{ObjRef, ReferenceStrength};
 pub use model::Kind;
@@ -65,7 +64,7 @@ impl Mutators for Roots {
 }
 
 pub struct Vm {
-    pub collector: MappedMutexGuard<'static, Generational>,
+    pub collector: MappedMutexGuard<'static, dyn Collector>,
     pub roots: Roots,
     model: Model,
     buffer: Range<usize>,
@@ -73,12 +72,19 @@ pub struct Vm {
 }
 
 impl Vm {
+    /// Like [`Self::of`], for a collector that also promises never to move an object of over a megabyte.
+    pub fn new<C: Collector + 'static>(create: impl FnOnce() -> C) -> Self {
+        let mut vm = Self::of(create);
+        vm.model.largest_moved = 1 << 20;
+        vm
+    }
+
     /// Waits for the process's heap and empties it. Only the first call in a process uses `create`.
-    pub fn new(create: fn() -> Generational) -> Self {
-        static COLLECTOR: Mutex<Option<Generational>> = Mutex::new(None);
-        let collector = MutexGuard::map(COLLECTOR.lock(), |collector| collector.get_or_insert_with(create));
+    pub fn of<C: Collector + 'static>(create: impl FnOnce() -> C) -> Self {
+        static COLLECTOR: Mutex<Option<Box<dyn Collector>>> = Mutex::new(None);
+        let collector = MutexGuard::map(COLLECTOR.lock(), |slot| &mut **slot.get_or_insert_with(|| Box::new(create())));
         collector.collect(Cause::LastResort, &mut Roots::default());
-        assert_eq!(collector.usage().used, 0);
+        assert_eq!(collector.usage().used, 0, "a heap with no roots is not empty after a collection");
         let roots = Roots { strong: vec![None; ROOTS], weak: vec![None; ROOTS], ..Roots::default() };
         Self { collector, roots, model: Model::new(), buffer: 0..0, collections: Vec::new() }
     }
@@ -127,9 +133,10 @@ impl Vm {
 
     pub fn store(&mut self, object: ObjRef, index: usize, value: Root) {
         let address = self.model.store(object, index, value);
-        let Barrier::Card { table } = self.collector.constraints().barrier else { panic!("no card barrier") };
-        // SAFETY: the table covers the heap.
-        unsafe { ((table as usize + (address >> CARD_SHIFT)) as *mut u8).write(DIRTY_CARD) }
+        if let Barrier::Card { table } = self.collector.constraints().barrier {
+            // SAFETY: the table covers the heap.
+            unsafe { ((table as usize + (address >> CARD_SHIFT)) as *mut u8).write(DIRTY_CARD) }
+        }
     }
 
     /// Collects, and checks the heap against the model.
@@ -138,7 +145,7 @@ impl Vm {
         self.buffer = 0..0;
         self.roots.enqueued.clear();
         let collection = self.collector.collect(cause, &mut self.roots);
-        assert!(collection.whole_heap || cause == Cause::Allocation);
+        assert!(collection.whole_heap || cause == Cause::Allocation, "{cause:?} must collect the whole heap");
         self.collections.push(collection);
         self.model.check(&before, &self.roots, cause, collection);
 

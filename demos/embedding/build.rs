@@ -1,0 +1,3 @@
+fn main() {
+    cortado_build::link();
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    my_java::jvm().main()
+}
