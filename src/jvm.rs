@@ -157,7 +157,7 @@ impl Jvm {
             system_assertions: options.system_assertions,
             boot_class_path: options.boot_class_path,
             max_direct_memory: options.sizes.direct_memory.map(|bytes| bytes as u64),
-            leaves_signals: options.leaves_signals,
+            switches: options.switches,
             show_version: options.show_version.map(|stream| stream == Stream::Output),
             program,
             inspector: emit_ptx::inspector,

@@ -19,7 +19,10 @@ const CONTAINER_LIMITS: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgrou
 impl Sizes {
     pub(crate) fn heap(&self, verify: bool) -> Result<HeapOptions, Error> {
         let initial = self.initial_heap.filter(|&bytes| bytes != 0);
-        let share = || machine_memory() as f64 * self.ram_percentage.unwrap_or(DEFAULT_RAM_PERCENTAGE) / 100.0;
+        let share = || {
+            self.ram.unwrap_or_else(machine_memory) as f64 * self.ram_percentage.unwrap_or(DEFAULT_RAM_PERCENTAGE)
+                / 100.0
+        };
         let wanted = self.maximum_heap.unwrap_or_else(|| (share() as usize).min(MAX_HEAP).max(initial.unwrap_or(0)));
         if wanted < MIN_HEAP {
             return Err(Error::Size("Too small maximum heap"));

@@ -4,7 +4,7 @@ use super::Options;
 use crate::plugins::Jit;
 
 impl Options {
-    /// A sentence for each flag that another one cancels.
+    /// A sentence for each flag that another one cancels, or that Cortado cannot honour.
     pub fn cancellations(&self) -> Vec<String> {
         let has_passes = !self.disabled_passes.is_empty();
         let graph_flags = [
@@ -39,7 +39,7 @@ impl Options {
             ),
             ("--gc=none", self.gc.as_deref() == Some("none"), &gc_flags),
         ];
-        let mut sentences = Vec::new();
+        let mut sentences = self.disclaimers.clone();
         for (cause, _, flags) in causes.into_iter().filter(|&(_, holds, _)| holds) {
             let given = flags.iter().filter(|&&(_, is_given)| is_given);
             sentences.extend(given.map(|(flag, _)| format!("{flag} has no effect with {cause}")));

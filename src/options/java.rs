@@ -3,12 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use cortado_api::Topic;
 use cortado_jdk::Program;
 
-use super::words::Words;
+use super::words::{self, Words};
 use super::{Parser, Query, Stream, UsageError};
-use crate::plugins::Jit;
 
 /// Options that take a value, each with its property. One that ends in a dot is numbered, so the option may repeat.
 const PROPERTY_OPTIONS: &[(&str, &str)] = &[
@@ -28,58 +26,83 @@ const PROPERTY_OPTIONS: &[(&str, &str)] = &[
 /// How the JDK's launchers pass on what the user did not give as an option of the VM.
 const LAUNCHER_PROPERTIES: [&str; 3] = ["-Djava.class.path=", "-Dsun.java.command=", "-Dsun.java.launcher"];
 
-/// Beginnings of options that tune or trace HotSpot. Scripts are full of them, and no program's meaning needs them.
-const IGNORED: &[&str] = &[
-    "-server",
-    "-client",
-    "-XX:",
-    "-Xshare:",
-    "-Xmixed",
-    "-Xbatch",
-    "-Xcomp",
-    "-Xcheck:jni",
-    "-Xlog",
-    "-verbose",
-    "-Xverify",
-    "-noverify",
-    "--illegal-access=",
-];
+/// What an option has said of the word that will name the program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Jar,
+    Source,
+}
 
 impl Parser {
     pub(super) fn program(&self, word: String) -> Program {
-        if self.is_source || word.ends_with(".java") && Path::new(&word).exists() {
-            Program::Source(word)
-        } else {
-            Program::Class(word)
+        match self.mode {
+            Some(Mode::Jar) => Program::Jar(word),
+            Some(Mode::Source) => Program::Source(word),
+            None if word.ends_with(".java") && Path::new(&word).exists() => Program::Source(word),
+            None => Program::Class(word),
+        }
+    }
+
+    fn set_mode(&mut self, mode: Mode) -> Result<(), UsageError> {
+        match self.mode.replace(mode) {
+            Some(earlier) if earlier != mode => Err(UsageError("option -jar is not allowed with --source".into())),
+            _ => Ok(()),
         }
     }
 
     pub(super) fn java_option(&mut self, word: String, words: &mut Words) -> Result<(), UsageError> {
         let (name, attached) = match word.split_once('=') {
-            Some((name, value)) if name.starts_with("--") => (name, Some(value.to_owned())),
+            Some((name, value)) if name.starts_with("--") && !name.contains(' ') => (name, Some(value.to_owned())),
+            // The first line of a script passes all its options as one word.
+            _ if word.starts_with("--source ") => {
+                words.put_back(word.split_whitespace().map(Into::into).collect());
+                return Ok(());
+            }
             _ => (&*word, None),
         };
         let value = |what: &str| {
-            let value = if attached.is_some() { attached } else { words.next()? };
+            let value = match attached {
+                Some(_) => attached,
+                None => words.next()?.filter(|value| !value.starts_with('-')),
+            };
             value.ok_or_else(|| UsageError(format!("{name} requires {what}")))
         };
         let stream = if name.starts_with("--") { Stream::Output } else { Stream::Error };
         let options = &mut self.options;
         match name {
-            "-cp" | "-classpath" | "--class-path" => self.class_path = Some(value("class path specification")?),
-            "-jar" => options.program = Some(Program::Jar(value("jar file specification")?)),
+            "-cp" | "-classpath" | "--class-path" => {
+                self.class_path = Some(expand_wildcards(&value("class path specification")?))
+            }
+            "-jar" => self.set_mode(Mode::Jar)?,
             "-m" | "--module" => options.program = Some(Program::Module(value("module id")?)),
             "-p" => self.property_option("--module-path", &value("module path specification")?),
             _ if PROPERTY_OPTIONS.iter().any(|option| option.0 == name) => {
                 self.property_option(name, &value("a value")?)
             }
             "--source" => {
-                self.is_source = true;
                 options.properties.push(("jdk.internal.javac.source".into(), value("source version")?));
+                self.set_mode(Mode::Source)?;
             }
-            "-?" | "-h" | "-help" | "--help" => options.query = Some(Query::Help(stream)),
+            "-?" | "-h" | "-help" | "--help" | "-X" | "--help-extra" => options.query = Some(Query::Help(stream)),
             "-version" | "--version" => {
                 options.program = Some(Program::Version { to_stdout: stream == Stream::Output })
+            }
+            "-fullversion" | "--full-version" => {
+                options.program = Some(Program::FullVersion { to_stdout: stream == Stream::Output })
+            }
+            "--list-modules" => options.inspected = Some(Program::ListModules),
+            "-d" | "--describe-module" => options.inspected = Some(Program::DescribeModule(value("module name")?)),
+            "--validate-modules" => {
+                options.properties.push(("jdk.module.validation".into(), "true".into()));
+                options.inspected = Some(Program::Nothing);
+            }
+            "--show-module-resolution" => {
+                options.properties.push(("jdk.module.showModuleResolution".into(), "true".into()))
+            }
+            "--dry-run" => options.switches.is_dry_run = true,
+            _ if name.starts_with("-XshowSettings") => options.switches.show_settings = Some(word),
+            _ if let Some(path) = name.strip_prefix("-XX:VMOptionsFile=") => {
+                words.put_back(words::split_options(&words::read(path)?, path)?)
             }
             "-showversion" | "--show-version" => options.show_version = Some(stream),
             "--disable-@files" => words.expands_files = false,
@@ -96,8 +119,6 @@ impl Parser {
     /// An option that is a single word.
     fn vm_option(&mut self, word: &str) -> Result<(), UsageError> {
         let options = &mut self.options;
-        let invalid = |what: &str| UsageError(format!("Invalid {what}: {word}"));
-        let size = |text, what| parse_size(text).ok_or_else(|| invalid(what));
         let after = |prefixes: &[&str]| prefixes.iter().find_map(|prefix| word.strip_prefix(prefix));
         if let Some(definition) = after(&["-D"]) {
             let (key, value) = definition.split_once('=').unwrap_or((definition, ""));
@@ -105,36 +126,11 @@ impl Parser {
                 "java.class.path" => self.class_path = Some(value.into()),
                 _ => options.properties.push((key.into(), value.into())),
             }
-        } else if let Some(text) = after(&["-Xmx", "-XX:MaxHeapSize="]) {
-            options.sizes.maximum_heap = Some(size(text, "maximum heap size")?);
-        } else if let Some(text) = after(&["-Xms", "-XX:InitialHeapSize="]) {
-            options.sizes.initial_heap = Some(size(text, "initial heap size")?);
-        } else if let Some(text) = after(&["-Xmn"]) {
-            options.sizes.nursery = Some(size(text, "young generation size")?);
-        } else if let Some(text) = after(&["-Xss"]) {
-            options.sizes.stack = Some(size(text, "thread stack size")?);
-        } else if let Some(text) = after(&["-XX:MaxRAMPercentage="]) {
-            let percentage = text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage));
-            options.sizes.ram_percentage = Some(percentage.ok_or_else(|| invalid("percentage"))?);
-        } else if let Some(text) = after(&["-XX:MaxDirectMemorySize="]) {
-            options.sizes.direct_memory = Some(size(text, "maximum direct memory size")?);
-        } else if let Some(text) = after(&["-XX:UseAVX="]) {
-            options.avoids_avx512 = text.parse::<u8>().map_err(|_| invalid("AVX level"))? < 3;
         } else if let Some(path) = after(&["-Xbootclasspath/a:"]) {
             options.boot_class_path.extend(std::env::split_paths(path));
-        } else if matches!(word, "-verbose:gc" | "-Xlog:gc" | "-Xlog:gc*" | "-XX:+PrintGC") {
-            options.diagnostics.topics.push(Topic::Gc);
-        } else if word == "-Xint" {
-            options.jit = Some(Jit::Off);
-        } else if matches!(word, "-Xrs" | "-XX:+ReduceSignalUsage") {
-            options.leaves_signals = true;
-        } else if word == "-XX:+IgnoreUnrecognizedVMOptions" {
-            self.ignores_unrecognised = true;
         } else if word == "--enable-preview" {
             options.enable_preview = true;
-        } else if after(IGNORED).is_some() {
-            log::info!("ignoring {word}");
-        } else if !self.assertion_option(word) {
+        } else if !self.assertion_option(word) && !self.hotspot_option(word)? {
             self.unrecognised.get_or_insert_with(|| word.into());
         }
         Ok(())
@@ -168,28 +164,23 @@ impl Parser {
     pub(super) fn define_class_path(&mut self) {
         let class_path = match &self.options.program {
             Some(Program::Jar(jar)) => jar.clone(),
-            _ => self.class_path.as_deref().map(expand_wildcards).unwrap_or_default(),
+            Some(Program::Class(_) | Program::Source(_)) if self.mode.is_none() => {
+                self.class_path.clone().unwrap_or_else(|| ".".into())
+            }
+            _ => self.class_path.clone().unwrap_or_default(),
         };
         self.options.properties.push(("java.class.path".into(), class_path));
     }
 }
 
-/// A number of bytes, perhaps followed by `k`, `m`, `g` or `t`.
-fn parse_size(text: &str) -> Option<usize> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| unit.eq_ignore_ascii_case(known))?;
-    digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
-}
-
-/// Replaces each `folder/*` by the jars in that folder, sorted so that the order is the same everywhere.
-fn expand_wildcards(class_path: &str) -> String {
+/// Replaces each `folder/*` by the jars in that folder, in the folder's own order, as `java` does.
+pub(super) fn expand_wildcards(class_path: &str) -> String {
     let expand = |entry: &str| {
         let folder = entry.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/'))?;
         let files = fs::read_dir(Path::new(".").join(folder)).ok()?;
         let names = files.flatten().filter_map(|file| file.file_name().into_string().ok());
         let jars = names.filter(|name| (name.ends_with(".jar") || name.ends_with(".JAR")) && !name.contains(':'));
-        let mut paths: Vec<_> = jars.map(|name| format!("{folder}{name}")).collect();
-        paths.sort();
+        let paths: Vec<_> = jars.map(|name| format!("{folder}{name}")).collect();
         (!paths.is_empty()).then(|| paths.join(":"))
     };
     class_path.split(':').map(|entry| expand(entry).unwrap_or_else(|| entry.into())).collect::<Vec<_>>().join(":")

@@ -1,6 +1,7 @@
 //! The command line: `java`'s own syntax, and Cortado's flags beside it.
 
 mod cancellations;
+mod hotspot;
 mod java;
 mod own;
 mod words;
@@ -11,7 +12,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use cortado_api::{Diagnostics, Level};
-use cortado_jdk::Program;
+use cortado_jdk::{Program, Switches};
 use words::Words;
 
 use crate::plugins::{Device, Jit, Offload};
@@ -42,6 +43,8 @@ pub struct Sizes {
     pub maximum_heap: Option<usize>,
     /// The maximum heap as a percentage of the machine's memory, where no size is given.
     pub ram_percentage: Option<f64>,
+    /// What to take for the machine's memory.
+    pub ram: Option<usize>,
     pub initial_heap: Option<usize>,
     pub nursery: Option<usize>,
     pub stack: Option<usize>,
@@ -53,7 +56,7 @@ pub struct Sizes {
 pub struct Options {
     pub query: Option<Query>,
     pub program: Option<Program>,
-    /// The method of `--emit-ptx`, which takes the place of the program.
+    /// What takes the place of the program, such as `--list-modules` or the method of `--emit-ptx`.
     pub inspected: Option<Program>,
     /// The program's own arguments.
     pub arguments: Vec<OsString>,
@@ -67,8 +70,9 @@ pub struct Options {
     pub system_assertions: bool,
     pub boot_class_path: Vec<PathBuf>,
     pub enable_preview: bool,
-    /// `-Xrs`: the signals that end a process are not the VM's to handle.
-    pub leaves_signals: bool,
+    pub switches: Switches,
+    /// A sentence for each option of HotSpot that is accepted and cannot be honoured.
+    pub disclaimers: Vec<String>,
     pub sizes: Sizes,
 
     pub jdk: Option<PathBuf>,
@@ -117,11 +121,11 @@ impl Options {
         let mut parser = Parser::in_environment();
         parser.read_options("the embedder's defaults", Words::new(defaults))?;
         let [launcher, tool, own, last] = [LAUNCHER_OPTIONS, TOOL_OPTIONS, OWN_OPTIONS, LAST_OPTIONS].map(pick_up);
-        for (variable, words) in [tool, launcher, own] {
+        for (variable, words) in [tool?, launcher?, own?] {
             parser.read_options(variable, words)?;
         }
         parser.read_command(Words::new(env::args_os().skip(1)))?;
-        parser.read_options(last.0, last.1)?;
+        last.and_then(|(variable, words)| parser.read_options(variable, words))?;
         parser.finish()
     }
 
@@ -129,7 +133,7 @@ impl Options {
     pub(crate) fn from_host(words: Vec<OsString>, ignores_unrecognised: bool) -> Result<Options, UsageError> {
         let mut parser = Parser { ignores_unrecognised, ..Parser::in_environment() };
         let given = ("JNI_CreateJavaVM's arguments", Words::new(words));
-        for (source, words) in [pick_up(TOOL_OPTIONS), pick_up(OWN_OPTIONS), given, pick_up(LAST_OPTIONS)] {
+        for (source, words) in [pick_up(TOOL_OPTIONS)?, pick_up(OWN_OPTIONS)?, given, pick_up(LAST_OPTIONS)?] {
             parser.read_options(source, words)?;
         }
         parser.options.program = Some(Program::Hosted);
@@ -142,20 +146,20 @@ impl Options {
     }
 }
 
-fn pick_up((variable, note): Variable) -> (&'static str, Words) {
-    let text = env::var(variable).ok();
+fn pick_up((variable, note): Variable) -> Result<(&'static str, Words), UsageError> {
+    let text = env::var_os(variable).map(|text| text.to_string_lossy().into_owned());
+    let text = text.filter(|text| !text.is_empty() || variable == LAUNCHER_OPTIONS.0);
     if let (Some(note), Some(text)) = (note, &text) {
         eprintln!("{note} {variable}: {text}");
     }
-    (variable, Words::new(words::split(&text.unwrap_or_default())))
+    Ok((variable, Words::new(words::split_options(&text.unwrap_or_default(), variable)?)))
 }
 
 #[derive(Default)]
 struct Parser {
     options: Options,
     class_path: Option<String>,
-    /// `--source` was given, so the program is a source file whatever its name.
-    is_source: bool,
+    mode: Option<java::Mode>,
     /// The first option that means nothing here. A later one may say to ignore it.
     unrecognised: Option<String>,
     ignores_unrecognised: bool,
@@ -163,7 +167,7 @@ struct Parser {
 
 impl Parser {
     fn in_environment() -> Parser {
-        Parser { class_path: env::var("CLASSPATH").ok(), ..Parser::default() }
+        Parser { class_path: env::var("CLASSPATH").ok().map(|path| java::expand_wildcards(&path)), ..Parser::default() }
     }
 
     /// Reads options up to the program, or up to a call for help.
@@ -199,6 +203,9 @@ impl Parser {
     fn finish(mut self) -> Result<Options, UsageError> {
         if let Some(word) = self.unrecognised.as_ref().filter(|_| !self.ignores_unrecognised) {
             return Err(UsageError(format!("Unrecognized option: {word} (cortado --help lists the options)")));
+        }
+        if self.mode == Some(java::Mode::Jar) && self.options.program.is_none() {
+            return Err(UsageError("-jar requires jar file specification".into()));
         }
         self.define_class_path();
         Ok(self.options)

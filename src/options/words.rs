@@ -20,21 +20,22 @@ impl Words {
 
     pub fn next(&mut self) -> Result<Option<String>, UsageError> {
         while let Some(word) = self.rest.pop_front() {
-            let word = word.into_string().map_err(|word| UsageError(format!("{word:?} is not UTF-8")))?;
+            let word = word.to_string_lossy().into_owned();
             let may_expand = self.expands_files && self.from_file == 0;
             self.from_file = self.from_file.saturating_sub(1);
             match word.strip_prefix('@').filter(|path| may_expand && !path.is_empty()) {
                 None => return Ok(Some(word)),
                 Some(escaped) if escaped.starts_with('@') => return Ok(Some(escaped.into())),
-                Some(path) => {
-                    let text = fs::read_to_string(path);
-                    let words = split(&text.map_err(|error| UsageError(format!("could not open `{path}': {error}")))?);
-                    self.from_file = words.len();
-                    words.into_iter().rev().for_each(|word| self.rest.push_front(word.into()));
-                }
+                Some(path) => self.put_back(split_file(&read(path)?)),
             }
         }
         Ok(None)
+    }
+
+    /// Makes `words` the next ones.
+    pub fn put_back(&mut self, words: Vec<String>) {
+        self.from_file += words.len();
+        words.into_iter().rev().for_each(|word| self.rest.push_front(word.into()));
     }
 
     /// The words that are left, untouched: they are the program's.
@@ -43,9 +44,29 @@ impl Words {
     }
 }
 
+pub(super) fn read(path: &str) -> Result<String, UsageError> {
+    let bytes = fs::read(path).map_err(|error| UsageError(format!("could not open `{path}': {error}")))?;
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+}
+
+/// Splits the text of a variable or an options file, where only white space and quotes mean anything.
+pub(super) fn split_options(text: &str, source: &str) -> Result<Vec<String>, UsageError> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    for character in text.chars() {
+        match (quote, character) {
+            (None, _) if character.is_ascii_whitespace() => words.extend(word.take()),
+            (None, '"' | '\'') => quote = Some(character),
+            (Some(open), _) if open == character => (quote, _) = (None, word.get_or_insert_default()),
+            _ => word.get_or_insert_default().push(character),
+        }
+    }
+    words.extend(word);
+    if quote.is_none() { Ok(words) } else { Err(UsageError(format!("Unmatched quote in {source}"))) }
+}
+
 /// Splits text by the rules of `java`'s argument files. White space separates words and `#` starts a comment.
 /// Quotes group, up to the end of the line. Only within them does a backslash escape, or join two lines.
-pub(super) fn split(text: &str) -> Vec<String> {
+fn split_file(text: &str) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
@@ -91,6 +112,6 @@ mod tests {
     #[test]
     fn argument_files_follow_javas_rules() {
         let text = "-cp a\\b # comment\n\"two words\" '' -Dx=\"it's\\t\\\n   joined\"#1 \"open\nlast";
-        assert_eq!(super::split(text), ["-cp", "a\\b", "two words", "", "-Dx=it's\tjoined#1", "open", "last"]);
+        assert_eq!(super::split_file(text), ["-cp", "a\\b", "two words", "", "-Dx=it's\tjoined#1", "open", "last"]);
     }
 }

@@ -4,9 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::{CORTADO, Outcome, run, succeed};
-use crate::{PROJECTS, Project, cortado};
-
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command_line");
+use crate::{PROJECTS, Project, SOURCES, cortado};
 
 impl Project {
     /// Makes a home, and compiles `Guest` with its `javac`.

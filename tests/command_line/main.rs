@@ -1,5 +1,6 @@
 //! The `cortado` command as a user meets it: ways to name a program, and what happens when something is wrong.
 
+mod as_java;
 mod home;
 #[path = "../support/mod.rs"]
 mod support;
@@ -11,6 +12,8 @@ use std::sync::LazyLock;
 use cortado_home::Jdk;
 use support::{Outcome, counter, run, succeed};
 use tempfile::TempDir;
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command_line");
 
 const MAIN: &str = r#"package app;
 public class Main {
@@ -60,34 +63,6 @@ fn cortado(line: &str) -> Command {
 }
 
 #[test]
-fn programs_start_and_fail_as_on_java() {
-    let lines = [
-        "-cp classes app.Main one --gc=two",
-        "-cp lib/* -Dword=given app.Main",
-        "@options app.Main @literal",
-        "-jar lib/app.jar one",
-        "-p lib -m app one",
-        "--module-path=classes --module app/app.Main",
-        "app/Main.java one",
-        "-XX:+UseSerialGC -Xshare:off -server -Xss2m -Xms16m -Xmx64m -Xmn4m -jar lib/app.jar",
-        "-ea -cp classes app.Main",
-        "-ea -da:app... -cp classes app.Main",
-        "-Dhalts=true -jar lib/app.jar",
-        "-cp classes app.Missing",
-        "-cp classes app.Mainless",
-        "-jar missing.jar",
-        "-jar options",
-        "-m missing",
-    ];
-    for (project, line) in PROJECTS.iter().flat_map(|project| lines.map(|line| (project, line))) {
-        let whole = |Outcome { status, stdout, stderr }| (status, stdout, stderr);
-        let ours = whole(run(&mut project.command(support::CORTADO, line)));
-        let theirs = whole(run(&mut project.command(project.jdk.tool("java"), line)));
-        assert_eq!(ours, theirs, "`{line}` on JDK {}", project.jdk.release);
-    }
-}
-
-#[test]
 fn wrong_options_are_refused_with_the_cause() {
     let cases = [
         ("", "Usage: cortado"),
@@ -109,6 +84,7 @@ fn wrong_options_are_refused_with_the_cause() {
         ("-Xmx99999999999t Main", "Invalid maximum heap size"),
         ("-Xmx1k Main", "Too small maximum heap"),
         ("-Xms2g -Xmx1g Main", "Initial heap size set to a larger value"),
+        ("-agentlib:jdwp=server=y Main", "there is no debugger agent"),
         ("-Xss1k Main", "Invalid thread stack size"),
     ];
     for (line, cause) in cases {
@@ -122,6 +98,18 @@ fn wrong_options_are_refused_with_the_cause() {
 fn a_cancelled_flag_is_pointed_out() {
     let outcome = succeed(&mut cortado("--jit=off --inliner=none -jar lib/app.jar"));
     assert_eq!(outcome.stderr, "cortado: --inliner has no effect with --jit=off\n");
+}
+
+#[test]
+fn a_flag_that_cannot_be_honoured_says_so() {
+    let outcome = succeed(&mut cortado("-XX:+HeapDumpOnOutOfMemoryError -XX:+UseG1GC -jar lib/app.jar"));
+    assert_eq!(outcome.stderr, "cortado: -XX:+HeapDumpOnOutOfMemoryError has no effect: there are no heap dumps\n");
+}
+
+#[test]
+fn an_argument_file_may_start_with_a_byte_order_mark() {
+    fs::write(PROJECTS[0].folder.path().join("marked"), "\u{feff}-Dword=marked").unwrap();
+    assert_eq!(succeed(&mut cortado("@marked -jar lib/app.jar")).stdout, "marked \n");
 }
 
 #[test]

@@ -33,7 +33,9 @@ pub fn jdks() -> Vec<Jdk> {
 pub fn command(program: impl AsRef<OsStr>, jdk: &Jdk) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--foreground", "--signal=KILL", TIME_LIMIT]).arg(program);
-    for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "CORTADO_OPTIONS", "CORTADO_LOG"] {
+    for variable in
+        ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "CORTADO_OPTIONS", "CORTADO_LOG"]
+    {
         command.env_remove(variable);
     }
     command.env("JAVA_HOME", &jdk.home).env("LC_ALL", "C.UTF-8").env("TZ", "UTC");

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use crate::{files, fresh_folder, run, target};
+use crate::{files, fresh_folder, pip, run};
 
 /// The simulator writes each module that it loads into the folder that this names.
 const FOLDER_VARIABLE: &str = "CORTADO_PTX_FOLDER";
 
 /// Proprietary, so it is fetched and never committed.
 const WHEEL: &str = "nvidia-cuda-nvcc==13.0.88";
-const INSTALLERS: &[&[&str]] = &[&["python3", "-m", "pip"], &["uv", "pip"]];
 
 /// Runs `tests`, and then assembles every module that they gave to a simulator.
 pub fn run_and_assemble(tests: &mut Command) -> Result<()> {
@@ -23,7 +22,8 @@ pub fn run_and_assemble(tests: &mut Command) -> Result<()> {
     if modules.is_empty() {
         return Ok(());
     }
-    let (ptxas, threads) = (ensure()?, thread::available_parallelism()?.get());
+    let (ptxas, threads) =
+        (pip::ensure(WHEEL, "ptxas", "nvidia/cu13/bin/ptxas")?, thread::available_parallelism()?.get());
     thread::scope(|scope| {
         let shares = modules.chunks(modules.len().div_ceil(threads));
         let work = |share: &[PathBuf]| share.iter().try_for_each(|module| assemble(&ptxas, module));
@@ -39,20 +39,4 @@ fn assemble(ptxas: &Path, module: &Path) -> Result<()> {
     // Optimising takes most of the time and finds no errors.
     run(Command::new(ptxas).args(["--gpu-name=sm_75", "--opt-level=0", "--output-file"]).arg(&binary).arg(module))?;
     fs::remove_file(&binary).with_context(|| format!("ptxas did not write {}", binary.display()))
-}
-
-fn ensure() -> Result<PathBuf> {
-    let prefix = target()?.join("ptxas");
-    let ptxas = prefix.join("nvidia/cu13/bin/ptxas");
-    let mut installers = INSTALLERS.iter();
-    while !ptxas.exists() {
-        let Some([program, arguments @ ..]) = installers.next() else {
-            bail!("the tests passed, but checking their kernels needs pip or uv to install {WHEEL}")
-        };
-        let mut command = Command::new(program);
-        command.args(arguments).args(["install", "--quiet", "--no-deps", "--upgrade", WHEEL, "--target"]).arg(&prefix);
-        eprintln!("xtask: {command:?}");
-        run(&mut command).unwrap_or_else(|error| eprintln!("xtask: {error:#}"));
-    }
-    Ok(ptxas)
 }

@@ -4,6 +4,8 @@ mod bench;
 mod bundle;
 mod embedding;
 mod jdk;
+mod jobs;
+mod pip;
 mod ptxas;
 
 use std::ffi::OsString;
@@ -20,6 +22,8 @@ Usage: cargo xtask <chore>
   run [ARGUMENTS]    build cortado and run it, as in `cargo xtask run demos/Hello.java`
   test [ARGUMENTS]   run all tests, and ptxas on their kernels; the arguments go to `cargo test`
   embedding          build and test demos/embedding, a package with plugins outside the workspace
+  jobs [NAMES]       run Maven, Ant, Tomcat, Groovy, Scala and Spark on java and under a Cortado home
+      --binary FILE    use this cortado and not a fresh release build
   bench [NAMES]      time the programs in benches/ on cortado and on java
       --runs N         pairs of runs for each program (3)
       --flags FLAGS    flags for cortado
@@ -46,6 +50,7 @@ fn main() -> Result<()> {
             ptxas::run_and_assemble(&mut tests)
         }
         Some("embedding") => embedding::check(&jdk::ensure()?),
+        Some("jobs") => jobs::jobs(arguments),
         Some("gpu-bundle") => bundle::bundle(arguments),
         Some("bench") => bench::bench(arguments),
         _ => {

@@ -30,7 +30,8 @@ impl Controller for ThirdReport {
                 *reports = reports.saturating_add(1);
                 if *reports == 3 {
                     diagnostics.explain(Topic::Jit, || format!("third report of {}", names(method)));
-                    plans.push(Plan { request: CompileRequest { method, level: self.level, loop_entry }, benefit: 1.0 });
+                    plans
+                        .push(Plan { request: CompileRequest { method, level: self.level, loop_entry }, benefit: 1.0 });
                 }
             }
             Event::Invalidated(request) => _ = self.reports.remove(&(request.method, request.loop_entry)),

@@ -1,6 +1,6 @@
 //! The largest heap there is. Its references are shifted, and it has no spare addresses to copy into.
 
-use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_api::{Cause, Diagnostics};
 use cortado_conformance::mock::{self, Kind, Vm};
 use cortado_gc::Generational;
 use cortado_heap::MAX_HEAP;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use cortado_api::{Cause, Collector, Diagnostics};
+use cortado_api::{Cause, Diagnostics};
 use cortado_conformance::mock::{self, Kind, Vm};
 use cortado_gc::Generational;
 use cortado_heap::ReferenceStrength::*;

@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
 use crate::prelude::*;
-use crate::{Inspector, boot, inspect, jni, signals, threads};
+use crate::{Inspector, Switches, boot, inspect, jni, queries, signals, threads};
 
-const HELPER: &str = "sun/launcher/LauncherHelper";
+pub(crate) const HELPER: &str = "sun/launcher/LauncherHelper";
 
 known_fields! { "sun/launcher/LauncherHelper" { IS_STATIC_MAIN = "isStaticMain", NO_ARGUMENT_MAIN = "noArgMain" } }
 
@@ -36,6 +36,14 @@ pub enum Program {
     Version {
         to_stdout: bool,
     },
+    /// Nothing: print the version in one line.
+    FullVersion {
+        to_stdout: bool,
+    },
+    ListModules,
+    DescribeModule(String),
+    /// Nothing at all: the class library only starts.
+    Nothing,
     /// Whatever the program that creates the VM through JNI goes on to call.
     Hosted,
 }
@@ -49,7 +57,7 @@ impl Program {
             Self::Module(name) => (3, name),
             Self::Source(_) if jdk.release < 22 => (4, "jdk.compiler/com.sun.tools.javac.launcher.Main"),
             Self::Source(_) => (4, "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher"),
-            Self::Inspect { .. } | Self::Version { .. } | Self::Hosted => return None,
+            _ => return None,
         })
     }
 }
@@ -66,8 +74,7 @@ pub struct Launch {
     /// Folders and jars that the boot loader searches after the runtime image.
     pub boot_class_path: Vec<PathBuf>,
     pub max_direct_memory: Option<u64>,
-    /// Install no handler for the signals that end a process, or for `SIGQUIT`.
-    pub leaves_signals: bool,
+    pub switches: Switches,
     /// Print the version first: on standard output if true, and on standard error if false.
     pub show_version: Option<bool>,
     pub program: Program,
@@ -154,9 +161,7 @@ fn wind_down() -> Mutator {
 
 fn run_program(t: &mut Mutator) -> Throws<()> {
     let OpenJdk { jdk, launch, .. } = library();
-    if let (&Program::Version { to_stdout }, _) | (_, Some(to_stdout)) = (&launch.program, launch.show_version) {
-        t.call_named("java/lang/VersionProps", "print", "(Z)V", &[(!to_stdout).into()])?;
-    }
+    queries::answer(t)?;
     if let Program::Inspect { class, method } = &launch.program
         && let Err(problem) = inspect::run(t, class, method, launch.inspector)
     {
@@ -164,9 +169,12 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
         exit(t, 1);
     }
     let Some((mode, target)) = launch.program.target(jdk) else { return Ok(()) };
-    let arguments = [true.into(), mode.into(), strings::new(t, target)?.into()];
+    let arguments = [true.into(), mode.into(), platform_string(t, target.as_ref())?];
     let mirror = t.call_named(HELPER, "checkAndLoadMain", "(ZILjava/lang/String;)Ljava/lang/Class;", &arguments)?;
     let class = Class::of_mirror(mirror.object().expect("the helper exits if it finds no class").obj(t));
+    if launch.switches.is_dry_run {
+        return Ok(());
+    }
 
     let helper = boot_class(t, HELPER)?.mirror_obj();
     let flag = |offset: usize| helper.get::<u8>(offset) != 0;

@@ -16,15 +16,18 @@ mod library;
 mod management;
 mod natives;
 mod properties;
+mod queries;
 mod reflect;
 mod shared_object;
 mod signals;
+mod switches;
 mod threads;
 
 pub use inspect::Inspector;
 pub use jni::invocation::is_jni_version;
 pub use jni::status as jni_status;
 pub use launch::{Hosted, Launch, Program, Ready};
+pub use switches::Switches;
 
 /// The names that nearly every module uses.
 mod prelude {

@@ -8,9 +8,12 @@ use cortado_home::Jdk;
 use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, ThreadStatus};
 
 use crate::boot_classes::BootClasses;
+use crate::natives::access_control;
 use crate::prelude::*;
 use crate::shared_object::SharedObject;
-use crate::{Launch, binding, exports, intrinsics, invoke, jni, management, natives, reflect, signals, threads};
+use crate::{
+    Launch, binding, exports, intrinsics, invoke, jni, management, natives, reflect, signals, switches, threads,
+};
 
 /// The class file version of release N is N plus this.
 const CLASS_FILE_VERSION_BASE: u16 = 44;
@@ -73,6 +76,22 @@ impl Library for OpenJdk {
 
     fn complete_mirror(&self, t: &Mutator, class: ClassRef, protection_domain: Option<Handle>) {
         reflect::class::complete_mirror(t, class, protection_domain);
+    }
+
+    fn note_definition(&self, t: &Mutator, class: ClassRef, protection_domain: Option<Handle>) {
+        switches::log_class(t, class, protection_domain);
+    }
+
+    fn note_full_heap(&self, t: &mut Mutator, message: &str) {
+        switches::react_to_full_heap(t, message);
+    }
+
+    fn guards_packages(&self, caller: ClassRef) -> bool {
+        access_control::guards_packages(caller)
+    }
+
+    fn check_package_access(&self, t: &mut Mutator, caller: ClassRef, class: ClassRef) -> Throws<()> {
+        access_control::check_package_access(t, caller, class)
     }
 
     fn verify_old_class(&self, t: &mut Mutator, class: ClassRef) -> Throws<()> {

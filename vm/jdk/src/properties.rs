@@ -1,5 +1,6 @@
 //! The system properties that come from the VM.
 
+use std::ffi::CStr;
 use std::path::Path;
 
 use crate::Program;
@@ -57,4 +58,13 @@ fn library_path() -> String {
     let is_multiarch = Path::new("/usr/lib/x86_64-linux-gnu").is_dir();
     let system = if is_multiarch { MULTIARCH_LIBRARY_PATH } else { PLAIN_LIBRARY_PATH };
     std::env::var("LD_LIBRARY_PATH").map_or_else(|_| system.into(), |own| format!("{own}:{system}"))
+}
+
+/// The text as the locale reads its bytes. In the C locale, those beyond ASCII mean nothing.
+pub fn as_decoded(text: String) -> String {
+    // SAFETY: the answer is a C string, and libjava has finished setting the locale.
+    if text.is_ascii() || unsafe { CStr::from_ptr(libc::nl_langinfo(libc::CODESET)) } != c"ANSI_X3.4-1968" {
+        return text;
+    }
+    text.bytes().map(|byte| if byte.is_ascii() { byte.into() } else { char::REPLACEMENT_CHARACTER }).collect()
 }

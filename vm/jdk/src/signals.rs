@@ -50,7 +50,7 @@ pub fn prepare() {
     // SAFETY: nothing uses the semaphore yet, and the handlers are safe in a signal.
     unsafe {
         libc::sem_init(arrivals(), 0, 0);
-        if !library().launch.leaves_signals {
+        if !library().launch.switches.leaves_signals {
             FOUND.get_or_init(|| ENDING.map(action_of));
             libc::signal(libc::SIGQUIT, note as *const () as sighandler_t);
         }
@@ -114,7 +114,7 @@ fn install(signal: c_int, handler: sighandler_t) -> i64 {
     let own = note as *const () as sighandler_t;
     match signal {
         libc::SIGFPE | libc::SIGILL | libc::SIGSEGV | libc::SIGQUIT => -1,
-        _ if ENDING.contains(&signal) && library().launch.leaves_signals => -1,
+        _ if ENDING.contains(&signal) && library().launch.switches.leaves_signals => -1,
         _ if stays_ignored(signal) => SIG_IGN as i64,
         // SAFETY: the handler is `note`, a disposition, or one that an earlier call returned.
         _ => match unsafe { libc::signal(signal, if handler == JAVA_HANDLER { own } else { handler }) } {

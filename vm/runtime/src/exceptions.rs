@@ -214,6 +214,7 @@ pub fn out_of_memory(t: &mut Mutator, message: &str) -> Thrown {
 }
 
 pub(crate) fn out_of_heap(t: &mut Mutator) -> Thrown {
+    vm().library.note_full_heap(t, HEAP_SPACE);
     out_of_memory(t, HEAP_SPACE)
 }
 

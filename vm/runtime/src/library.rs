@@ -60,6 +60,18 @@ pub trait Library: Sync {
     /// Fills in the release's own fields of a new mirror. `classLoader`, `module` and `componentType` are set.
     fn complete_mirror(&self, t: &Mutator, class: ClassRef, protection_domain: Option<Handle>);
 
+    /// Is told of each class that has been made from a class file.
+    fn note_definition(&self, t: &Mutator, class: ClassRef, protection_domain: Option<Handle>);
+
+    /// Is told before an `OutOfMemoryError` for an object that the heap cannot hold.
+    fn note_full_heap(&self, t: &mut Mutator, message: &str);
+
+    /// Whether [`Self::check_package_access`] may have anything to check for `caller`.
+    fn guards_packages(&self, caller: ClassRef) -> bool;
+
+    /// Throws if a security manager keeps `caller` from the package of `class`.
+    fn check_package_access(&self, t: &mut Mutator, caller: ClassRef, class: ClassRef) -> Throws<()>;
+
     /// Checks a class that has no stack maps.
     fn verify_old_class(&self, t: &mut Mutator, class: ClassRef) -> Throws<()>;
 

@@ -221,7 +221,7 @@ impl Model {
         let alive = self.reachable(starts, &holds_on);
         if collection.whole_heap {
             let count = alive.iter().filter(|&&alive| alive).count() as u64;
-assert_eq!(collection.marked_objects, count, "`marked_objects` is not the number of live objects");
+            assert_eq!(collection.marked_objects, count, "`marked_objects` is not the number of live objects");
         }
 
         let enqueued: HashSet<Id> = roots.enqueued.iter().copied().map(id_of).collect();
@@ -265,7 +265,10 @@ assert_eq!(collection.marked_objects, count, "`marked_objects` is not the number
             let Object { kind, ref slots, birthplace } = self.objects[id as usize];
             assert_eq!((object.class(), object.size()), (kind.class().0, kind.size()));
             assert_eq!(object.lock_byte().load(Relaxed), lock_byte(id));
-            assert!(kind.payload().all(|offset| *word(object, offset) == id.into()), "the data of {kind:?} changed");
+            assert!(
+                kind.payload().all(|offset| *word(object, offset) == u64::from(id)),
+                "the data of {kind:?} changed"
+            );
             if matches!(kind, Kind::Mirror(_)) || kind.size() > self.largest_moved {
                 assert_eq!(object.address(), birthplace, "{kind:?} moved");
             }

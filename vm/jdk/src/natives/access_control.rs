@@ -1,4 +1,6 @@
-//! What the security manager of releases before 24 asks about the stack.
+//! What the security manager of releases before 24 asks about the stack, and what the VM asks of it.
+
+use std::cell::Cell;
 
 use crate::natives::stack_walker::find_caller;
 use crate::prelude::*;
@@ -11,6 +13,7 @@ known_fields! {
         PRIVILEGED_CONTEXT = "privilegedContext",
         IS_AUTHORIZED = "isAuthorized",
     }
+    "java/lang/System" { MANAGER = "security" }
     "java/lang/Thread" { INHERITED_CONTEXT = "inheritedAccessControlContext" }
 }
 
@@ -66,4 +69,29 @@ fn stack_context(t: &mut Mutator, (): ()) -> Throws<Option<Handle>> {
     context.set(t, IS_PRIVILEGED.offset(), u8::from(boundary.is_some()));
     context.set(t, IS_AUTHORIZED.offset(), 1u8);
     Ok(Some(context))
+}
+
+pub fn guards_packages(caller: ClassRef) -> bool {
+    let manager = || vm().boot_loader.find("java/lang/System")?.mirror_obj().object(MANAGER.try_offset()?);
+    !caller.loader.is_boot() && library().jdk.release < 24 && manager().is_some()
+}
+
+/// A loader checks a package only when it is asked for a class, and the VM asks once for all of the loader's classes.
+pub fn check_package_access(t: &mut Mutator, caller: ClassRef, class: ClassRef) -> Throws<()> {
+    thread_local! {
+        /// The manager's own code resolves classes too, and checking those would never end.
+        static IS_CHECKING: Cell<bool> = const { Cell::new(false) };
+    }
+    let element = std::iter::successors(Some(class), |class| class.component).last().unwrap_or(class);
+    if element == caller || element.is_primitive() || !guards_packages(caller) || IS_CHECKING.replace(true) {
+        return Ok(());
+    }
+    let checked = t.scoped(|t| {
+        let Some(domain) = caller.mirror().object(t, PROTECTION_DOMAIN.offset()) else { return Ok(()) };
+        let arguments = [caller.loader.handle(t).into(), element.into(), domain.into()];
+        let descriptor = "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V";
+        t.call_named("java/lang/ClassLoader", "checkPackageAccess", descriptor, &arguments).map(drop)
+    });
+    IS_CHECKING.set(false);
+    checked
 }

@@ -6,6 +6,7 @@ use cortado_runtime::Module;
 use cortado_runtime::classes::{Definition, ExportTarget, Hidden, ModuleDescription, define_class};
 
 use crate::jni;
+use crate::natives::access_control;
 use crate::prelude::*;
 
 known_fields! { "java/lang/Module" { MODULE_NAME = "name" } }
@@ -76,13 +77,19 @@ pub fn register(natives: &mut Natives) {
         .native("addExportsToAllUnnamed0", |t, (from, package)| export(t, from, package, ExportTarget::AllUnnamed));
 }
 
-fn for_name(t: &mut Mutator, (name, initialise, loader): (String, bool, LoaderRef)) -> Throws<ClassRef> {
+fn for_name(
+    t: &mut Mutator,
+    (name, initialise, loader, caller): (String, bool, LoaderRef, Option<ClassRef>),
+) -> Throws<ClassRef> {
     if name.contains('/') {
         return throw!(t, "ClassNotFoundException", "{name}");
     }
     let name = internal(&name);
     let class = if descriptor::is_class_name(&name) { loader.try_load(t, &name)? } else { None };
     let Some(class) = class else { return throw!(t, "ClassNotFoundException", "{name}") };
+    if let Some(caller) = caller.filter(|_| !loader.is_boot()) {
+        access_control::check_package_access(t, caller, class)?;
+    }
     if initialise {
         class.initialise(t)?;
     }

@@ -3,7 +3,7 @@
 //! libjava has a wrapper for many of them, which would only call back into the VM. Binding them here spares each call
 //! two transitions, and lets the descriptor tell the releases apart.
 
-mod access_control;
+pub mod access_control;
 mod array_copy;
 pub mod continuation;
 mod loading;

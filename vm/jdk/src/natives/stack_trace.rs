@@ -29,9 +29,10 @@ pub fn register(natives: &mut Natives) {
     natives
         .class("java/lang/Throwable")
         .native("fillInStackTrace", |t, this: Handle| exceptions::fill_in_stack_trace(t, this).map(|()| this));
-    natives
-        .class("java/lang/NullPointerException")
-        .native("getExtendedNPEMessage", |t, this: Handle| Ok(exceptions::null_pointer_message(this.obj(t))));
+    natives.class("java/lang/NullPointerException").native("getExtendedNPEMessage", |t, this: Handle| {
+        let is_wanted = !library().launch.switches.omits_null_details;
+        Ok(is_wanted.then(|| exceptions::null_pointer_message(this.obj(t))).flatten())
+    });
     natives
         .class(ELEMENT)
         .native("initStackTraceElements([Ljava/lang/StackTraceElement;Ljava/lang/Object;", describe_backtrace)

@@ -35,7 +35,7 @@ pub fn since_full_collection() -> Duration {
 
 pub fn processor_count() -> i32 {
     static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    *COUNT as i32
+    library().launch.switches.processors.map_or_else(|| *COUNT as i32, |count| count.get() as i32)
 }
 
 /// Nanoseconds since `seconds` after the epoch, or -1 if that is too far away.
@@ -72,7 +72,9 @@ pub fn register(natives: &mut Natives) {
             Ok(usage.committed.saturating_sub(usage.used) as i64)
         })
         .native("gc", |t, ()| {
-            gc::collect(t);
+            if !library().launch.switches.ignores_explicit_gc {
+                gc::collect(t);
+            }
             Ok(())
         });
     natives
@@ -81,7 +83,7 @@ pub fn register(natives: &mut Natives) {
         .native("halt0", |t, status: i32| -> Throws<()> { launch::exit(t, status) });
     natives.class("jdk/internal/util/SystemProps$Raw").native("vmProperties", |t, ()| {
         let names_and_values = properties::all(library()).into_iter().flat_map(<[String; 2]>::from);
-        array_of(t, Class::string(), names_and_values, |_, text| Ok(text))
+        array_of(t, Class::string(), names_and_values, |_, text| Ok(properties::as_decoded(text)))
     });
     natives
         .class("jdk/internal/misc/VM")

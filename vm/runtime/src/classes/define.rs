@@ -90,7 +90,7 @@ pub fn define_class(t: &mut Mutator, definition: Definition<'_>) -> Throws<Class
     access::check_supertypes(t, class)?;
     hierarchy::add(t, class);
     vm().stats.classes_loaded.add(1);
-    log::debug!("loaded {class}");
+    vm().library.note_definition(t, class, protection_domain);
     let Some(hidden) = hidden else { return loader.record_definition(t, class) };
     class.mirror().set_object(t, mirror::CLASS_DATA.offset(), hidden.class_data);
     let host = *class.nest_host.get_or_init(|| hidden.nest_host.unwrap_or(class));

@@ -67,7 +67,9 @@ pub fn new_instance(t: &mut Mutator, class: ClassRef) -> Throws<Handle> {
 pub fn new_array(t: &mut Mutator, class: ClassRef, length: i32) -> Throws<Handle> {
     let Ok(length) = usize::try_from(length) else { return throw!(t, "NegativeArraySizeException", "{length}") };
     if length > MAX_ARRAY_LENGTH {
-        return Err(exceptions::out_of_memory(t, "Requested array size exceeds VM limit"));
+        let message = "Requested array size exceeds VM limit";
+        crate::vm().library.note_full_heap(t, message);
+        return Err(exceptions::out_of_memory(t, message));
     }
     let address = room(t, size_of_array(class, length))?;
     Ok(t.handle(stamp_array(address, class, length)))

@@ -13,13 +13,14 @@ pub use fields::field;
 pub(crate) use fields::{check_field_use, may_use_field, quiet_field};
 
 use crate::classes::access;
-use crate::{ClassRef, Mutator, Throws};
+use crate::{ClassRef, Mutator, Throws, vm};
 
 /// The class at `index` in the pool of `owner`.
 pub fn class(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<ClassRef> {
     let resolved = owner.resolved(index).resolve(t, |t| {
         let name = owner.pool().class_name(index);
         let class = if owner.is_named(name) { owner } else { owner.loader.load(t, name)? };
+        vm().library.check_package_access(t, owner, class)?;
         access::check_class(t, owner, class)?;
         Ok(move |_: &Mutator| Resolved::Class(class))
     })?;
@@ -32,7 +33,7 @@ pub(crate) fn quiet_class(t: &Mutator, owner: ClassRef, index: u16) -> Option<Cl
     let resolved = owner.resolved(index).get().or_else(|| {
         let name = owner.pool().class_name(index);
         let class = if owner.is_named(name) { owner } else { owner.loader.foresee(name)? };
-        access::class_access(t, owner, class).ok()?;
+        access::class_access(t, owner, class).ok().filter(|_| !vm().library.guards_packages(owner))?;
         Some(owner.resolved(index).publish(|| Resolved::Class(class)))
     });
     if let Some(Resolved::Class(class)) = resolved { Some(class) } else { None }
