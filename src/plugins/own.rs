@@ -91,5 +91,10 @@ pub(super) fn offloader(context: &Context<'_>) -> Option<Box<dyn Offloader>> {
         Offload::Always => Mode::Always,
         Offload::Marking | Offload::Never => return None,
     };
-    Some(Box::new(cortado_offload::Offload::new(mode, context.gpu.clone(), context.diagnostics.clone())))
+    Some(Box::new(cortado_offload::Offload::new(
+        mode,
+        context.gpu.clone(),
+        !context.options.avoids_avx512,
+        context.diagnostics.clone(),
+    )))
 }

@@ -4,6 +4,7 @@
 //! A new case is one file in a suite's folder. Lines such as `// vm: -Xmx64m`, `// args: a "b c"`,
 //! `// release: 21` and `// status: 3` give its options, its arguments, the oldest JDK and its exit status.
 
+mod marks;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -41,6 +42,15 @@ const GPU_MARKING: Mode = Mode {
     name: "gpu_marking",
     flags: "--gc=gpu --gpu=sim --offload=marking --gc-verify",
     raises: "gc.gpu_marked_objects",
+};
+const ON_SIMULATOR: Mode =
+    Mode { name: "simulator", flags: "--gpu=sim --offload=always --explain=gpu", raises: "gpu.launches" };
+const ON_CORES: Mode =
+    Mode { name: "cores", flags: "--gpu=off --offload=always --explain=gpu", raises: "classes.loaded" };
+const THROUGH_GATES: Mode = Mode {
+    name: "gates",
+    flags: "--gpu=sim --offload=always --adaptive=eager --gc-stress=5000",
+    raises: "gpu.launches",
 };
 
 struct Suite {
@@ -87,6 +97,22 @@ const SUITES: &[Suite] = &[
         options: "-Dscale=0.02 -Drounds=3",
         modes: &[O2],
         more_modes: &[O1, NO_INLINER, NO_GC, GC_STRESS],
+    },
+    Suite {
+        name: "offloading",
+        folder: "tests/programs/gpu-semantics",
+        library: "tests/programs/lib",
+        options: "",
+        modes: &[ON_SIMULATOR],
+        more_modes: &[DEFAULT, ON_CORES, THROUGH_GATES],
+    },
+    Suite {
+        name: "gpu",
+        folder: "benches/gpu",
+        library: "benches/lib",
+        options: "-Dscale=0.01 -Drounds=2",
+        modes: &[],
+        more_modes: &[ON_SIMULATOR],
     },
     Suite {
         name: "heap",
@@ -158,6 +184,8 @@ impl Case {
             format!("line {number} differs\ncortado: {ours}\njava:    {theirs}")
         } else if support::counter(stats.path(), mode.raises).unwrap_or(0) == 0 {
             format!("{} is 0", mode.raises)
+        } else if let Some(line) = marks::first_unmet(self.name(), &self.text, mode.flags, &actual.stderr) {
+            format!("line {line} was not offloaded")
         } else {
             return Ok(());
         };

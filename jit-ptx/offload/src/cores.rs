@@ -1,130 +1,153 @@
-//! Running a kernel on several cores.
+//! Running a kernel on several cores. The VM does not know the helper threads.
 //!
-//! The VM does not know the helper threads: the loop's own thread counts as running on their behalf. When the collector
-//! wants it to stop, all of them leave off after their current iteration, and start again once the objects have moved.
+//! If a kernel reaches only its arguments, those are pinned and the collector is free to run. Otherwise the loop's own
+//! thread counts as running for all, and when the collector wants it to stop, the run ends with the current batches.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Instant;
 
-use cortado_api::{Host, MethodRef, Outcome, VmView};
-use cortado_graph::ir::{BinaryOp, Type};
-use cortado_graph::kernel::{Kernel, Launch, Operator, Output, Reduction, combine};
+use cortado_api::{Gang, Host, MethodRef, Outcome, Refusal, VmView};
+use cortado_graph::ir::Type;
+use cortado_graph::kernel::{Kernel, Launch, Operator, Output, combine};
 use cortado_math::Native;
 use cortado_x64::{KernelFrame, NativeKernel, Substitute};
 use parking_lot::Mutex;
 
-/// The time for which a thread takes iterations at once, in nanoseconds.
-const BATCH_TIME: f64 = 40e3;
+use crate::for_now;
 
-pub struct CoreKernel {
-    code: NativeKernel,
-    /// The order of their terms does not matter.
-    reductions: Vec<(BinaryOp, Type)>,
+/// The shortest time for which a thread takes iterations at once, in nanoseconds.
+const SHORTEST_BATCH: f64 = 5e3;
+/// The longest, which is how long the collector may have to wait.
+const LONGEST_BATCH: f64 = 300e3;
+/// A batch is at most this part of a thread's share of what is left, so that the threads end together.
+const BATCHES_IN_A_SHARE: u64 = 4;
+
+pub struct CoreKernel(NativeKernel);
+
+/// The first iterations of a launch.
+pub struct Progress {
+    pub count: u64,
+    pub outcome: Outcome,
+    /// The nanoseconds that an iteration took.
+    pub iteration: f64,
+}
+
+struct Work<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+    threads: usize,
+    /// The fewest and the most iterations in a batch.
+    batch: (u64, u64),
+    /// The address of the rows to collect.
+    rows: u64,
+    /// The first iteration that nobody has taken.
+    next: AtomicU64,
+    stop: Option<&'static AtomicBool>,
+    has_failed: AtomicBool,
+    /// The reductions of the threads that are done, and the nanoseconds that they took.
+    done: Mutex<(Vec<u64>, f64)>,
 }
 
 impl CoreKernel {
-    pub fn compile(kernel: &Kernel, vm: &dyn VmView) -> Result<Self, String> {
-        let simple = |reduction: &Reduction| match reduction.operator {
-            Operator::Binary(op) => Some((op, reduction.ty)),
-            Operator::Function(_) => None,
-        };
-        let reductions = match &kernel.output {
-            Output::Nothing => Some(Vec::new()),
-            Output::Reduce(reductions) => reductions.iter().map(simple).collect(),
-            Output::Collect(_) => None,
-        };
-        let reductions = reductions.ok_or("its terms must stay in order")?;
-        let function = kernel.unchecked.as_ref().ok_or("it might throw")?;
-        let code = NativeKernel::compile(function, kernel.arguments.len(), vm.target(), &|it| substitute(vm, it));
-        Ok(Self { code: code.map_err(|bailout| bailout.0)?, reductions })
+    pub fn compile(kernel: &Kernel, launch: &Launch, vm: &dyn VmView, may_use_avx512: bool) -> Result<Self, Refusal> {
+        let code = NativeKernel::compile(
+            &kernel.batch(vm)?,
+            launch.arguments.len() + 3,
+            (vm.target(), may_use_avx512),
+            &|it| substitute(vm, it),
+        );
+        code.map(Self).map_err(|bailout| for_now(bailout.0))
     }
 
     /// Runs a launch that cannot fail, each of whose iterations takes about `iteration` nanoseconds.
-    /// Also gives the sum of the threads' times.
     pub fn run(
         &self,
-        kernel: &Kernel,
-        launch: &Launch,
+        (kernel, launch): (&Kernel, &Launch),
         host: &mut dyn Host,
-        threads: usize,
+        (gang, threads): (&Gang, usize),
         iteration: f64,
-    ) -> (Outcome, Duration) {
+    ) -> Result<Progress, Refusal> {
         assert!(launch.cannot_fail);
-        let typed = launch.arguments.iter().zip(&kernel.arguments);
-        let kept: Vec<_> =
-            typed.map(|(&word, &ty)| (ty == Type::Reference && word != 0).then(|| host.keep(word))).collect();
-        // Small batches keep the threads ending together.
-        let batch = ((BATCH_TIME / iteration) as u64).min(launch.count / (8 * threads as u64)).max(1);
-        let work = Work { left: Mutex::new([0..launch.count].into()), batch, stop: host.stop_request() };
-        let done = Mutex::new((Vec::new(), Duration::ZERO));
-        loop {
-            let current = launch.arguments.iter().zip(&kept);
-            let arguments: Vec<_> = current.map(|(&word, kept)| kept.map_or(word, |kept| host.address(kept))).collect();
-            let help = || {
-                let start = Instant::now();
-                let totals = self.take_part_in(&work, &arguments);
-                let done = &mut *done.lock();
-                self.add_terms(&mut done.0, &totals);
-                done.1 += start.elapsed();
-            };
-            thread::scope(|scope| {
-                // If a helper cannot be started, the others do its share.
-                (1..threads)
-                    .for_each(|_| _ = thread::Builder::new().name("Cortado loop".into()).spawn_scoped(scope, help));
-                help();
-            });
-            if work.left.lock().is_empty() {
-                let (totals, busy) = done.into_inner();
-                let reduced: Vec<_> = (0..self.reductions.len()).map(|index| totals.get(index).copied()).collect();
-                return (if reduced.is_empty() { Outcome::Nothing } else { Outcome::Reduced(reduced) }, busy);
-            }
-            host.blocking(&mut || {});
+        let row_size = if let Output::Collect(row) = &kernel.output { row.size() } else { 0 };
+        let mut rows = vec![0u8; row_size * launch.count as usize];
+        let [fewest, most] = [SHORTEST_BATCH, LONGEST_BATCH].map(|time| ((time / iteration) as u64).max(1));
+        let work = Work {
+            kernel,
+            launch,
+            threads,
+            batch: (fewest.min(launch.count.div_ceil(BATCHES_IN_A_SHARE * threads as u64)), most),
+            rows: rows.as_mut_ptr() as u64,
+            next: AtomicU64::new(0),
+            stop: kernel.follows_references().then(|| host.stop_request()),
+            has_failed: AtomicBool::new(false),
+            done: Mutex::default(),
+        };
+        let helpers = AtomicUsize::new(1);
+        let help = || _ = (helpers.fetch_add(1, Relaxed) < threads).then(|| self.take_part_in(&work));
+        let mut run = || gang.run(|| self.take_part_in(&work), &help);
+        if kernel.follows_references() {
+            run();
+        } else {
+            let arguments = launch.arguments.iter().zip(&kernel.arguments).filter(|(_, ty)| **ty == Type::Reference);
+            let constants = kernel.constants.iter().map(|&constant| host.address_of(constant));
+            let objects: Vec<u64> = arguments.map(|(&word, _)| word).chain(constants).filter(|&it| it != 0).collect();
+            host.pinning(&objects, &mut run);
         }
+        if work.has_failed.into_inner() {
+            return Err(for_now("another thread replaced one of its objects meanwhile"));
+        }
+        let (count, (totals, busy)) = (work.next.into_inner(), work.done.into_inner());
+        rows.truncate(row_size * count as usize);
+        let outcome = match kernel.output {
+            Output::Nothing => Outcome::Nothing,
+            Output::Reduce(_) => Outcome::Reduced(totals.into_iter().map(Some).collect()),
+            Output::Collect(_) => Outcome::Collected(rows),
+        };
+        Ok(Progress { count, outcome, iteration: busy / count as f64 })
     }
 
-    /// Runs iterations until none is left or the collector is waiting. Gives their reductions, if there was a term.
-    fn take_part_in(&self, work: &Work, arguments: &[u64]) -> Vec<u64> {
-        let (mut frame, mut totals) = (KernelFrame::new(arguments), Vec::new());
-        while let Some(mut batch) = work.take() {
-            while let Some(iteration) = batch.next() {
-                // SAFETY: the launch cannot fail, and the loop's thread reaches no safepoint until every helper ends.
-                self.add_terms(&mut totals, unsafe { self.code.run(&mut frame, iteration) });
-                if work.stop.load(Relaxed) {
-                    work.left.lock().extend((!batch.is_empty()).then_some(batch));
-                    return totals;
-                }
+    /// Runs batches until none is left or the collector is waiting.
+    fn take_part_in(&self, work: &Work<'_>) {
+        let (start, mut frame, mut totals) = (Instant::now(), KernelFrame::default(), Vec::new());
+        let mut arguments = [&[0][..], &work.launch.arguments, &[0, work.rows]].concat();
+        while let Some((first, end)) = work.take() {
+            (arguments[0], arguments[1 + work.launch.arguments.len()]) = (first, end);
+            // SAFETY: the launch cannot fail, the rows have room for it, and `run` keeps its objects in place.
+            match unsafe { self.0.run(&mut frame, &arguments) } {
+                [] => return work.has_failed.store(true, Relaxed),
+                [_, terms @ ..] => work.add_terms(&mut totals, terms),
+            }
+            if work.stop.is_some_and(|stop| stop.load(Relaxed)) || work.has_failed.load(Relaxed) {
+                break;
             }
         }
-        totals
+        let done = &mut *work.done.lock();
+        work.add_terms(&mut done.0, &totals);
+        done.1 += start.elapsed().as_nanos() as f64;
+    }
+}
+
+impl Work<'_> {
+    fn take(&self) -> Option<(u64, u64)> {
+        let (count, (fewest, most)) = (self.launch.count, self.batch);
+        let end_of = |first: u64| {
+            count.min(first + ((count - first) / (BATCHES_IN_A_SHARE * self.threads as u64)).clamp(fewest, most))
+        };
+        let first = self.next.fetch_update(Relaxed, Relaxed, |first| (first < count).then(|| end_of(first))).ok()?;
+        Some((first, end_of(first)))
     }
 
-    #[inline]
     fn add_terms(&self, totals: &mut Vec<u64>, terms: &[u64]) {
+        let Output::Reduce(reductions) = &self.kernel.output else { return };
         if totals.is_empty() {
             return totals.extend(terms);
         }
-        for ((total, &term), &(op, ty)) in totals.iter_mut().zip(terms).zip(&self.reductions) {
-            *total = combine(op, ty, *total, term);
+        for ((total, &term), reduction) in totals.iter_mut().zip(terms).zip(reductions) {
+            if let Operator::Binary(op) = reduction.operator {
+                *total = combine(op, reduction.ty, *total, term);
+            }
         }
-    }
-}
-
-struct Work {
-    /// The iterations that nobody has taken. No range is empty.
-    left: Mutex<Vec<Range<u64>>>,
-    batch: u64,
-    stop: &'static AtomicBool,
-}
-
-impl Work {
-    fn take(&self) -> Option<Range<u64>> {
-        let mut left = self.left.lock();
-        let Range { start, end } = left.pop()?;
-        let split = end.min(start + self.batch);
-        left.extend((split < end).then_some(split..end));
-        Some(start..split)
     }
 }
 

@@ -2,19 +2,23 @@
 //!
 //! It joins the graph's kernels, the two back ends and the cost model. It sees the VM through [`Host`] alone.
 
+mod budget;
 mod cores;
+mod device;
 mod loops;
+mod probe;
 mod site;
 mod streams;
 
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use cortado_api::{Answer, Diagnostics, Host, LoopSite, MethodInfo, MethodRef, Offloader};
+use budget::Budget;
+use cortado_api::{Answer, Diagnostics, Gang, Host, LoopSite, MethodInfo, MethodRef, Offloader, Refusal, Topic};
 use cortado_gpu::{Choice, Gpu};
-use cortado_graph::kernel::{Pipeline, candidate_loops};
+use cortado_graph::kernel::{Candidate, Pipeline, candidate_loops};
 use cortado_ptx::Launcher;
+use hashbrown::HashSet;
 use parking_lot::Mutex;
 
 /// When to offload.
@@ -34,17 +38,22 @@ pub struct Offload {
 struct Shared {
     mode: Mode,
     gpu: Gpu,
+    may_use_avx512: bool,
     launcher: Launcher,
     diagnostics: Diagnostics,
-    /// Held by the one loop that has the cores.
-    cores: Mutex<()>,
+    gang: Gang,
+    /// Held by the one loop that has the gang.
+    gang_owner: Mutex<()>,
+    budget: Budget,
+    /// The verdicts that have been explained, which are not repeated.
+    said: Mutex<HashSet<String>>,
 }
 
-static PROCESSORS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-
 impl Offload {
-    pub fn new(mode: Mode, gpu: Gpu, diagnostics: Diagnostics) -> Self {
-        let shared = Shared { mode, gpu, launcher: Launcher::default(), diagnostics, cores: Mutex::new(()) };
+    pub fn new(mode: Mode, gpu: Gpu, may_use_avx512: bool, diagnostics: Diagnostics) -> Self {
+        let (gang, (launcher, gang_owner, said)) = (Gang::new("Cortado loop", usize::MAX), Default::default());
+        let shared =
+            Shared { mode, gpu, may_use_avx512, launcher, diagnostics, gang, gang_owner, budget: Budget::new(), said };
         Self { shared: Arc::new(shared), streams: Default::default() }
     }
 }
@@ -52,14 +61,37 @@ impl Offload {
 impl Shared {
     /// Answers without loading a driver.
     fn may_have_gpu(&self) -> bool {
-        /// NVIDIA's control device, and what stands in for it under Windows.
-        static HAS_DRIVER: LazyLock<bool> =
-            LazyLock::new(|| ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists()));
+        /// NVIDIA's kernel module and its control device, and what stands in for them under Windows.
+        const SIGNS: [&str; 3] = ["/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg"];
+        static HAS_DRIVER: LazyLock<bool> = LazyLock::new(|| SIGNS.iter().any(|sign| Path::new(sign).exists()));
         match self.gpu.choice() {
             Choice::Auto => *HAS_DRIVER,
             choice => choice != Choice::Off,
         }
     }
+
+    fn explains(&self) -> bool {
+        self.diagnostics.topics.contains(&Topic::Gpu)
+    }
+
+    /// `verdict` gives the verdict on a loop or a stream, and figures that may differ from run to run.
+    fn explain(&self, host: &dyn Host, verdict: impl FnOnce() -> (String, String)) {
+        if self.explains() {
+            let (verdict, figures) = verdict();
+            let line = format!("{}: {verdict}", host.place());
+            if self.said.lock().insert(line.clone()) {
+                self.diagnostics.explain(Topic::Gpu, || line + &figures);
+            }
+        }
+    }
+
+    fn explain_refusal(&self, host: &dyn Host, kind: &str, reason: &str) {
+        self.explain(host, || (format!("the {kind} stays as it is: {reason}"), String::new()));
+    }
+}
+
+fn for_now(reason: impl ToString) -> Refusal {
+    Refusal { reason: reason.to_string(), is_temporary: true }
 }
 
 // SAFETY: a kernel runs only as planned from the values of that moment. On the device one that fails has no effect,
@@ -70,13 +102,17 @@ unsafe impl Offloader for Offload {
     }
 
     fn loops(&self, method: &MethodInfo) -> Vec<(u32, Box<dyn LoopSite>)> {
-        let site = |header| (header, Box::new(loops::Loop::new(Arc::clone(&self.shared))) as _);
-        candidate_loops(method).into_iter().map(site).collect()
+        let site = |it: Candidate| (it.header, Box::new(loops::Loop::new(Arc::clone(&self.shared), it)) as _);
+        candidate_loops(method)
+            .into_iter()
+            .filter(|it| it.obstacle.is_none() || self.shared.explains())
+            .map(site)
+            .collect()
     }
 
     fn watches(&self, method: &MethodInfo) -> bool {
         // A parallel stream already uses every core.
-        Pipeline::is_terminal(method) && self.shared.may_have_gpu()
+        Pipeline::is_terminal(method) && (self.shared.may_have_gpu() || self.shared.explains())
     }
 
     fn run_stream(&self, host: &mut dyn Host, terminal: MethodRef) -> Option<Answer> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cortado_api::{Answer, Host, MethodRef, Refusal};
-use cortado_graph::kernel::{Kernel, Launch, Pipeline, PipelineKernel, Shape};
+use cortado_graph::kernel::{Kernel, Pipeline, PipelineKernel, Shape};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
@@ -38,8 +38,8 @@ impl Subject for Terminal {
         &built.kernel
     }
 
-    fn plan(&self, built: &PipelineKernel, host: &dyn Host) -> Result<Launch, Refusal> {
-        built.plan(host, &self.recognise(host)?)
+    fn next_run(&self, built: &PipelineKernel, host: &dyn Host) -> Result<(Vec<u64>, u64), Refusal> {
+        Ok(built.next_run(host, &self.recognise(host)?))
     }
 }
 
@@ -56,7 +56,8 @@ pub struct Streams(Mutex<HashMap<Shape, Arc<Mutex<Stream>>>>);
 impl Streams {
     pub fn run(&self, shared: &Shared, host: &mut dyn Host, terminal: MethodRef) -> Option<Answer> {
         let terminal = Terminal(terminal);
-        let pipeline = terminal.recognise(host).ok()?;
+        let pipeline =
+            terminal.recognise(host).inspect_err(|it| shared.explain_refusal(host, "stream", &it.reason)).ok()?;
         let stream = {
             let mut known = self.0.lock();
             if known.len() >= MAX_SHAPES && !known.contains_key(&pipeline.shape) {
@@ -75,7 +76,7 @@ impl Streams {
                 stream.misses = 0;
                 return Some(pipeline.answer(run.outcome));
             }
-            Err(refusal) if refusal.is_temporary => {
+            Err(miss) if miss.refusal.is_temporary => {
                 stream.misses = (stream.misses + 1).min(FREE_MISSES + MAX_BACK_OFF);
                 stream.calls_to_pass = (1 << stream.misses.saturating_sub(FREE_MISSES)) - 1;
             }

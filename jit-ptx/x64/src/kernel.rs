@@ -8,8 +8,7 @@ use cortado_graph::ir::{Op, Test};
 use cortado_graph::kernel::Function;
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
 
-use crate::masm::MacroAssembler;
-use crate::optimising::{Entry, check_processor, generate};
+use crate::optimising::{Entry, assembler, check_processor, generate};
 
 /// Where in `ThreadState::arguments` a kernel leaves how many values it returns, and then the values.
 pub(crate) const RESULTS: usize = MAX_ARGUMENTS / 2;
@@ -22,22 +21,19 @@ pub struct NativeKernel(ExecutableBuffer);
 /// The memory through which one thread runs a kernel.
 pub struct KernelFrame(Box<ThreadState>);
 
-impl KernelFrame {
-    /// `arguments` are those of a kernel that has been compiled.
-    pub fn new(arguments: &[u64]) -> Self {
+impl Default for KernelFrame {
+    fn default() -> Self {
         // SAFETY: the state is all integers.
-        let mut state: Box<ThreadState> = Box::new(unsafe { std::mem::zeroed() });
-        state.arguments[1..RESULTS][..arguments.len()].copy_from_slice(arguments);
-        Self(state)
+        Self(Box::new(unsafe { std::mem::zeroed() }))
     }
 }
 
 impl NativeKernel {
-    /// Compiles a function that has an iteration's number and then so many `arguments` for parameters.
+    /// Compiles a function that has so many `arguments`.
     pub fn compile(
         function: &Function,
         arguments: usize,
-        target: Target,
+        (target, may_use_avx512): (Target, bool),
         substitute: &dyn Fn(MethodRef) -> Option<Substitute>,
     ) -> Result<Self, Bailout> {
         check_processor()?;
@@ -51,11 +47,12 @@ impl NativeKernel {
             Op::Unwind | Op::CurrentThread => true,
             ref op => op.has_state(),
         };
-        if arguments >= RESULTS || graph.nodes().any(needs_the_vm) {
+        if arguments > RESULTS || graph.nodes().any(needs_the_vm) {
             return Err(Bailout("the kernel needs the VM".into()));
         }
         let address = |method| substitute(method).map_or(0, |function| std::ptr::from_ref(function) as u64);
-        let (code, _) = generate(graph, &function.schedule, MacroAssembler::new(target), Entry::Kernel(&address))?;
+        let (code, _) =
+            generate(graph, &function.schedule, assembler(target, may_use_avx512), Entry::Kernel(&address))?;
         let install = || {
             let mut buffer = MutableBuffer::new(code.bytes.len())?;
             buffer.set_len(code.bytes.len());
@@ -65,14 +62,13 @@ impl NativeKernel {
         install().map(Self).map_err(|error| Bailout(format!("no memory for the kernel: {error}")))
     }
 
-    /// Runs one iteration, and gives the values that it returns.
+    /// Calls the function, and gives the values that it returns.
     ///
     /// # Safety
-    /// The iteration must be one that cannot fail with the frame's arguments, and no object may move meanwhile.
-    #[inline]
-    pub unsafe fn run<'a>(&self, frame: &'a mut KernelFrame, iteration: u64) -> &'a [u64] {
+    /// The function must stay within its objects with these arguments, and none of them may move meanwhile.
+    pub unsafe fn run<'a>(&self, frame: &'a mut KernelFrame, arguments: &[u64]) -> &'a [u64] {
         let state = &mut *frame.0;
-        state.arguments[0] = iteration;
+        state.arguments[..arguments.len()].copy_from_slice(arguments);
         // SAFETY: this is the calling convention of `abi`, and the caller vouches for what the code touches.
         unsafe {
             asm!(

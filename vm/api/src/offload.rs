@@ -1,6 +1,7 @@
 //! What the compiler needs from the VM to run a loop's iterations, or a stream's elements, side by side.
 
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use cortado_classfile::Kind;
 
@@ -62,7 +63,7 @@ pub struct Kept(pub usize);
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Lease(pub u64);
 
-/// The running thread that has reached a loop or a stream. No object moves but in [`Self::blocking`].
+/// The running thread that has reached a loop or a stream. No object moves but where a method says that the collector may run.
 pub trait Host: LiveHeap {
     /// One view serves the whole call of the plugin. It knows of no offloaded loop.
     fn view(&self) -> &dyn VmView;
@@ -73,13 +74,16 @@ pub trait Host: LiveHeap {
     /// Replaces the frame's locals with what [`Self::values`] has just given, with primitives changed.
     fn set_locals(&mut self, locals: &[u64]);
 
-    /// The size of an object in bytes, its header included.
-    fn size_of(&self, object: u64) -> usize;
     fn keep(&mut self, object: u64) -> Kept;
     /// Where a kept object is now.
     fn address(&self, kept: Kept) -> u64;
     /// Runs `body`, which must not touch the heap, and lets the collector run meanwhile.
     fn blocking(&mut self, body: &mut dyn FnMut());
+    /// Like [`Self::blocking`], but these objects stay where they are, and `body` may use their primitives.
+    fn pinning(&mut self, objects: &[u64], body: &mut dyn FnMut());
+    /// Links what [`VmView::request_linking`] was told of, where no program could tell, and says whether there was any.
+    /// The collector may run.
+    fn link_ahead(&mut self) -> bool;
     /// Set while another thread waits for this one to call [`Self::blocking`].
     fn stop_request(&self) -> &'static AtomicBool;
     /// How many other threads are running Java code.
@@ -94,19 +98,45 @@ pub trait Host: LiveHeap {
     fn record_run(&mut self, on_device: bool);
 }
 
-/// What a [`LoopSite`] wants from now on.
+/// A gate that lets no run out.
+pub const CLOSED_GATE: u32 = i32::MAX as u32;
+/// The gate of a loop of which nothing is known.
+pub const FIRST_GATE: u32 = 1 << 17;
+
+/// A test in front of a loop in optimised code. If the counter has at least as far to go as the gate says, the code
+/// deoptimises without a trap, and baseline code offers the loop. A distance that is unknown passes any open gate.
+#[derive(Clone, Copy, Debug)]
+pub struct Gate {
+    /// That of a `u32`, below 2 GB.
+    pub address: u32,
+    /// Otherwise the code may do without the test.
+    pub is_needed: bool,
+    /// The loop has been offloaded.
+    pub has_moved: bool,
+}
+
+/// When a [`LoopSite`] wants its next offer.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Interest {
-    /// After how many more visits of the loop's header it is to be called again; `None` for never.
-    pub after: Option<u32>,
-    /// Optimised code must leave the loop to baseline code, which makes the calls.
-    pub is_offloaded: bool,
+pub enum Interest {
+    /// After so many more visits of the header, for which the frame should stay in baseline code.
+    Watch {
+        after: u32,
+    },
+    /// After so many visits in baseline code, or once a run passes this gate.
+    Offer {
+        after: u32,
+        gate: u32,
+        has_moved: bool,
+    },
+    /// Not before this time is up.
+    Rest(Duration),
+    Never,
 }
 
 /// One loop, and what has been learnt of it.
 pub trait LoopSite: Send {
-    /// A frame is at the loop's header. The site may run all the remaining iterations and update the locals to match.
-    fn reached(&mut self, host: &mut dyn Host, method: MethodRef, header: u32) -> Interest;
+    /// A frame is at the loop's header. The site may run the next iterations and update the locals to match.
+    fn reached(&mut self, host: &mut dyn Host, method: MethodRef) -> Interest;
 }
 
 /// What the terminal operation of a stream returns.

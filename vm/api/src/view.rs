@@ -230,9 +230,11 @@ pub trait VmView {
         None
     }
 
-    /// Whether the lower tiers hand the loop at this header to a kernel. Optimised code then leaves the loop to them:
-    /// it deoptimises on the way in, without a trap, unless it was compiled for that very loop.
-    fn is_offloaded(&self, _method: MethodRef, _header: u32) -> bool {
-        false
+    /// The gate of the loop at this header. Code that was compiled for that very loop has none.
+    fn offload_gate(&self, _method: MethodRef, _header: u32) -> Option<crate::Gate> {
+        None
     }
+
+    /// Notes that a kernel would be better off if this instruction were linked.
+    fn request_linking(&self, _method: MethodRef, _bci: u32) {}
 }

@@ -7,10 +7,10 @@ use cortado_api::{Mutators, Root};
 use cortado_heap::layout::ALIGNMENT;
 use cortado_heap::{CARD_BYTES, ObjRef, REGION_BYTES, Region, RegionKind, Slot};
 
-use crate::gang::Gang;
 use crate::space::{Space, large_object};
 use crate::tables::Tables;
 use crate::work::CHUNK_SLOTS;
+use cortado_api::Gang;
 
 const CARDS: usize = REGION_BYTES / CARD_BYTES;
 /// Each group leaves one region partly filled, so smaller groups would waste too much.

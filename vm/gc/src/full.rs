@@ -8,10 +8,10 @@ use cortado_heap::{ObjRef, REGION_BYTES, Region, RegionKind};
 
 use crate::accelerator::{Offload, StoppedHeap};
 use crate::compact::compact;
-use crate::gang::Gang;
 use crate::mark::{Census, Marking};
 use crate::references::{self, Trace};
 use crate::space::{Space, large_object};
+use cortado_api::Gang;
 
 /// A region with more live bytes than this stays as it is, unless the heap is nearly full.
 const DENSE: usize = REGION_BYTES / 8 * 7;

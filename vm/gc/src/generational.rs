@@ -13,11 +13,11 @@ use parking_lot::Mutex;
 
 use crate::accelerator::{Accelerator, Offload, StoppedHeap};
 use crate::fixed::Gaps;
-use crate::gang::Gang;
 use crate::policy::{Policy, YoungReport};
 use crate::space::{Claim, LARGEST_MOVABLE, Space};
 use crate::tables::Tables;
 use crate::{LARGEST_BUFFER, buffer_length, full, verify, young};
+use cortado_api::Gang;
 
 /// Each collecting thread leaves regions partly filled, so a small heap gets few threads.
 const REGIONS_PER_THREAD: usize = 32;
@@ -98,7 +98,7 @@ impl Generational {
             policy,
         };
         let (card_table, verifies) = (tables.cards.base(), options.verify);
-        Ok(Self { heap: Mutex::new(heap), gang: Gang::new(threads), card_table, verifies, diagnostics })
+        Ok(Self { heap: Mutex::new(heap), gang: Gang::new("gc", threads), card_table, verifies, diagnostics })
     }
 
     fn verify(&self, when: &str, mutators: &mut dyn Mutators) {

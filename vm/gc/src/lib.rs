@@ -5,7 +5,6 @@ mod compact;
 mod evacuate;
 mod fixed;
 mod full;
-mod gang;
 mod generational;
 mod mark;
 mod none;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use cortado_heap::{MarkBits, ObjRef, Region, Shape, ShapeKind, Slot};
 
 use crate::accelerator::{Accelerator, Pending, StoppedHeap};
-use crate::gang::Gang;
 use crate::references::{Trace, referent};
 use crate::space::Space;
 use crate::tables::{Tables, prefetch};
 use crate::work::{self, CHUNK_SLOTS, QUANTUM, Task, Work, Worker};
+use cortado_api::Gang;
 
 /// A stack with fewer tasks is not handed back to an accelerator.
 const WIDE: usize = 32;

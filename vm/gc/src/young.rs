@@ -8,11 +8,11 @@ use cortado_heap::{ObjRef, Region, RegionKind, ShapeKind, Slot};
 use parking_lot::Mutex;
 
 use crate::evacuate::{self, CardedRange, Copied, Destination, Evacuation, Evacuator};
-use crate::gang::Gang;
 use crate::references::{self, Trace};
 use crate::space::{Space, large_object};
 use crate::tables::Tables;
 use crate::work::{self, Task, Worker};
+use cortado_api::Gang;
 
 /// What becomes of the survivors.
 #[derive(Clone, Copy)]

@@ -228,6 +228,7 @@ impl Builder<'_> {
 
     /// A real call of `method`, or else of the one that `selected` holds.
     pub(super) fn emit_call(&mut self, method: Option<MethodRef>, selected: &[NodeId], invoke: Invoke<'_>) -> Returns {
+        self.refuse_call_in_kernel(method)?;
         let stamp = match Kind::of(invoke.result) {
             Kind::Reference => self.verified_stamp(self.vm.class_of_descriptor(self.top.method, invoke.result)),
             Kind::Void => Stamp::Void,

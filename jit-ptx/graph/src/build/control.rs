@@ -48,8 +48,13 @@ impl Builder<'_> {
         let (mut bci, end) = (bounds.start, bounds.end);
         if begins_loop {
             self.join(std::mem::take(&mut paths))?;
-            self.leave_if_offloaded(block, bci)?;
+            self.pass_gate(block, bci)?;
             self.begin_loop(block, bci);
+        }
+        if self.kernel.is_some() && !begins_loop && self.top.outline.ends_in_throw(self.top.code, block) {
+            self.join(paths)?;
+            self.begin_instruction(bci, block);
+            return self.deoptimise(TrapReason::Exception);
         }
         while bci < end {
             let (instruction, next) = decode(&self.top.code.bytes, bci);
@@ -94,17 +99,6 @@ impl Builder<'_> {
             }
             _ => false,
         }
-    }
-
-    /// The lower tiers know how to hand a loop to its kernel.
-    fn leave_if_offloaded(&mut self, header: BlockId, bci: u32) -> Built {
-        let is_entry = self.callers.is_empty() && self.compilation.request.loop_entry == Some(bci);
-        if is_entry || self.kernel.is_some() || !self.vm.is_offloaded(self.top.method, bci) {
-            return Ok(());
-        }
-        self.begin_instruction(bci, header);
-        let state = self.state_before();
-        self.finish(Op::Deoptimise { trap: None }, &[state])
     }
 
     fn begin_loop(&mut self, header: BlockId, bci: u32) {

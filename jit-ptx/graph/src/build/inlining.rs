@@ -66,7 +66,9 @@ impl Builder<'_> {
         }
         let outline = self.outlines[&callee].clone();
         let mut headers = outline.flow.blocks().iter().filter(|block| block.is_loop_header);
-        if self.kernel.is_none() && headers.any(|header| self.vm.is_offloaded(callee, header.start)) {
+        if self.kernel.is_none()
+            && headers.any(|header| self.vm.offload_gate(callee, header.start).is_some_and(|gate| gate.has_moved))
+        {
             return Err("one of its loops runs as a kernel");
         }
         Ok((outline, reason))

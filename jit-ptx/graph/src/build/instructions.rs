@@ -69,9 +69,9 @@ impl Builder<'_> {
                 *slot = self.graph.binary_with(BinaryOp::Add, *slot, amount.into());
             }
             I::Shuffle(shuffle) => shuffle.apply(&mut self.path.slots),
-            I::ArrayStore(kind) => self.array_store(kind)?,
-            I::PutStatic(_) => self.put_static()?,
-            I::PutField(_) => self.put_field()?,
+            I::ArrayStore(kind) => self.array_store(kind).and_then(|()| self.refuse_escape_in_kernel())?,
+            I::PutStatic(_) => self.put_static().and_then(|()| self.refuse_escape_in_kernel())?,
+            I::PutField(_) => self.put_field().and_then(|()| self.refuse_escape_in_kernel())?,
             I::Compare { kind, unordered } => self.compare(kind, unordered, next)?,
             I::If(comparison, condition, target) => {
                 let b = match comparison {

@@ -1,22 +1,24 @@
 //! The ways into the builder for kernels: one turn of a loop, and one element of a stream.
 
 use cortado_api::profile::TypeProfile;
-use cortado_api::{Bailout, ClassId, LiveHeap, TrapReason};
+use cortado_api::{Bailout, ClassId, LiveHeap, MethodRef, TrapReason};
 use cortado_classfile::Kind;
 use cortado_heap::layout;
 
 use super::calls::Invoke;
 use super::{Builder, Built, BuiltGraph, Stop, build_with, carry_on};
-use crate::Compilation;
 use crate::fold::{Check, constant_of};
-use crate::ir::{BinaryOp, Location, NodeId, Op, Stamp, Test, Type};
-use crate::kernel::{Shape, Source, Stage, Terminal};
+use crate::ir::{BinaryOp, Cell, Location, NodeId, Op, OpKind, Stamp, Test, Type};
+use crate::kernel::{Shape, Source, Stage, Terminal, is_transcendental};
+use crate::{Compilation, method_name, source_line};
 
 /// Added to the index of the parameter that stands for the value which a local has at the start of a turn.
 pub(crate) const CARRIED: u32 = 1 << 16;
 
-const MAX_SAMPLES: usize = 64;
-const MAX_SAMPLED_CLASSES: usize = 4;
+pub(crate) const UNKNOWN_CALLEE: &str = "a method that is not known in advance";
+
+const MAX_SAMPLES: usize = 256;
+const MAX_SAMPLED_CLASSES: usize = 8;
 const MAX_SAMPLE_DEPTH: usize = 8;
 
 /// The values at hand, which tell what classes the receivers of calls have.
@@ -175,6 +177,33 @@ impl Builder<'_> {
         }
     }
 
+    /// Gives up at the first call that stays one, since most loops of an application soon come to such a call.
+    pub(super) fn refuse_call_in_kernel(&self, method: Option<MethodRef>) -> Built {
+        if self.kernel.is_none() || method.is_some_and(|method| is_transcendental(self.vm, method)) {
+            return Ok(());
+        }
+        let callee = method.map_or(UNKNOWN_CALLEE.into(), |it| method_name(self.vm, it));
+        self.refuse_kernel(&format!("leads to a call of {callee}"))
+    }
+
+    /// The same at the first reference that is stored in an object which the kernel has not made.
+    pub(super) fn refuse_escape_in_kernel(&self) -> Built {
+        let Some(store) = self.kernel.map(|_| self.path.last) else { return Ok(()) };
+        let is_reference = matches!(*self.graph.op(store), Op::Store { access, .. } if access.cell == Cell::Compressed);
+        let base = |&node: &NodeId| {
+            matches!(self.graph.kind(node), OpKind::Load | OpKind::Store).then(|| self.graph.input(node, 0))
+        };
+        match std::iter::successors(Some(store), base).last().map(|root| self.graph.kind(root)) {
+            Some(OpKind::Parameter | OpKind::Constant) if is_reference => self.refuse_kernel("stores a reference"),
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse_kernel(&self, deed: &str) -> Built {
+        let frame = self.activations().filter(|frame| !frame.info.is_jdk).last().unwrap_or(&self.top);
+        Err(Stop::Bailout(format!("{} {deed}", source_line(self.vm, frame.method, frame.bci))))
+    }
+
     /// The classes that a kernel's receiver has among the values at hand.
     pub(super) fn sampled_types(&self, receiver: NodeId) -> Option<TypeProfile> {
         let (samples, mut profile) = (self.kernel?, TypeProfile::default());
@@ -212,8 +241,22 @@ impl Builder<'_> {
             }
             Op::Load { access } if access.location == Location::Element => {
                 let element = |array, index: usize| read(array, layout::ARRAY_ELEMENTS + (index << access.shift));
-                let elements = |array| (0..MAX_SAMPLES).map_while(move |index| element(array, index));
-                bases().into_iter().flat_map(elements).take(MAX_SAMPLES).collect()
+                let arrays = bases();
+                let share = MAX_SAMPLES.div_ceil(arrays.len().max(1));
+                // Each sample is from another part of the array, at a place in it that follows no short period.
+                let elements = |array| {
+                    let length = heap.length(array).unwrap_or(0) as usize;
+                    let part = length.div_ceil(share).max(1);
+                    (0..length.div_ceil(part))
+                        .filter_map(move |n| element(array, (n * part + n * n / 3 % part).min(length - 1)))
+                };
+                arrays.into_iter().flat_map(elements).collect()
+            }
+            Op::Phi if depth > 0 && self.graph.kind(self.graph.input(node, 0)) == OpKind::Merge => {
+                self.graph.inputs(node)[1..]
+                    .iter()
+                    .flat_map(|&value| self.sample(samples, heap, value, depth / 2))
+                    .collect()
             }
             _ => Vec::new(),
         };

@@ -4,6 +4,7 @@
 mod calls;
 mod control;
 mod exceptions;
+mod gates;
 mod inlining;
 mod instructions;
 mod intrinsics;
@@ -20,7 +21,9 @@ use cortado_api::profile::Profile;
 use cortado_api::{Assumption, Bailout, Level, MethodInfo, MethodRef, TrapReason, VmView};
 use cortado_classfile::{Access, Code, Kind, descriptor};
 use hashbrown::HashMap;
-pub(crate) use kernels::{CARRIED, Samples, build_iteration, build_kernel_method, build_operator, build_stages};
+pub(crate) use kernels::{
+    CARRIED, Samples, UNKNOWN_CALLEE, build_iteration, build_kernel_method, build_operator, build_stages,
+};
 pub(crate) use method::Outline;
 use path::Path;
 

@@ -140,14 +140,22 @@ impl Bounds {
         })
     }
 
+    /// `divisor` is positive.
+    pub fn remainder(self, divisor: Self) -> Self {
+        Self::within(match (self.constant(), divisor.constant()) {
+            (Some(a), Some(b)) => (a % b, a % b),
+            _ => (self.all.0.clamp(1 - divisor.all.1, 0), self.all.1.clamp(0, divisor.all.1 - 1)),
+        })
+    }
+
     /// The bounds of a quotient or remainder.
     pub fn of_division(graph: &Graph, node: NodeId, a: Self, b: Self) -> Self {
-        let is_remainder = *graph.op(node) == Op::Divide { remainder: true };
-        Self::within(match (a.constant(), b.constant()) {
-            _ if b.all.0 <= 0 => graph.stamp(node).range(),
-            (Some(a), Some(b)) if is_remainder => (a % b, a % b),
-            _ if is_remainder => (a.all.0.clamp(1 - b.all.1, 0), a.all.1.clamp(0, b.all.1 - 1)),
-            _ => ((a.all.0 / b.all.0).min(a.all.0 / b.all.1), (a.all.1 / b.all.0).max(a.all.1 / b.all.1)),
-        })
+        if b.all.0 <= 0 {
+            Self::within(graph.stamp(node).range())
+        } else if *graph.op(node) == (Op::Divide { remainder: true }) {
+            a.remainder(b)
+        } else {
+            Self::within(((a.all.0 / b.all.0).min(a.all.0 / b.all.1), (a.all.1 / b.all.0).max(a.all.1 / b.all.1)))
+        }
     }
 }

@@ -4,25 +4,25 @@ use cortado_api::Refusal;
 use hashbrown::HashMap;
 
 use super::bounds::{gcd, multiples_within};
+use super::interpreter::Sighting;
 use super::not_now;
-use super::survey::{Sighting, Survey, Surveyor, Touch};
+use super::survey::Touch;
 use crate::ir::Location;
 use crate::passes::AliasClass;
 
 /// The accesses to one object are compared in pairs, so there may not be too many.
 const MAX_ACCESSES: usize = 1024;
 
-pub(super) fn check(surveyor: &Surveyor, survey: &Survey, count: u64) -> Result<(), Refusal> {
+pub(super) fn check(touches: &[Touch], count: u64) -> Result<(), Refusal> {
     let mut classes: HashMap<AliasClass, Vec<&Touch>> = HashMap::new();
-    for touch in &survey.touches {
+    for touch in touches {
         classes.entry(AliasClass::of(touch.access)).or_default().push(touch);
     }
-    let place = |touch: &Touch| &surveyor.places[&touch.node];
     for touches in classes.values().filter(|touches| touches.iter().any(|touch| touch.writes)) {
         let mut sightings: Vec<(&Sighting, &Touch)> = Vec::new();
         for &touch in touches {
             let Some(objects) = &touch.objects else {
-                return not_now(format!("{} accesses unknown objects", place(touch)));
+                return not_now(format!("{} accesses unknown objects", touch.place));
             };
             sightings.extend(objects.sightings.iter().map(|sighting| (sighting, touch)));
         }
@@ -33,11 +33,7 @@ pub(super) fn check(surveyor: &Surveyor, survey: &Survey, count: u64) -> Result<
                     group.iter().find(|&&other| group.len() > MAX_ACCESSES || may_meet(store, other, count))
                 {
                     let verb = if other.writes { "writes" } else { "reads" };
-                    return not_now(format!(
-                        "{} may write what {} {verb} in another turn",
-                        place(store.1),
-                        place(other)
-                    ));
+                    return not_now(format!("{} may write what {} {verb} in another turn", store.1.place, other.place));
                 }
             }
         }

@@ -2,22 +2,23 @@
 
 use cortado_api::{
     Assumption, Bailout, CompileRequest, Diagnostics, InlineCandidate, InlineDecision, Inliner, Level, MethodRef,
-    ObjectConstant, Refusal, VmView,
+    ObjectConstant, Refusal, TrapReason, VmView,
 };
 
+use super::variants::return_on_failure;
 use super::{Function, never, not_now};
-use crate::build::{BuiltGraph, build_kernel_method};
+use crate::build::{BuiltGraph, UNKNOWN_CALLEE, build_kernel_method};
 use crate::fold::constant_of;
 use crate::ir::{COMPRESSION_THRESHOLD, Cell, Graph, Location, NodeId, Op, OpKind, Thoroughness};
 use crate::passes::{
-    Canonicalise, ConvertBranches, OptimiseLoops, RemoveAllocations, RemoveChecks, RemoveLoads, Unroll,
+    Canonicalise, ConvertBranches, OptimiseLoops, Peel, RemoveAllocations, RemoveChecks, RemoveLoads, Unroll, Vectorise,
 };
 use crate::{Compilation, Pass, Schedule, method_name, source_line};
 
-const MAX_NODES: usize = 20_000;
+const MAX_NODES: usize = 8_000;
 const TRANSCENDENTAL: [&str; 7] = ["sin", "cos", "tan", "exp", "log", "log10", "pow"];
 
-fn is_transcendental(vm: &dyn VmView, method: MethodRef) -> bool {
+pub(crate) fn is_transcendental(vm: &dyn VmView, method: MethodRef) -> bool {
     let info = vm.method(method);
     info.is_jdk && info.class_name == "java/lang/Math" && TRANSCENDENTAL.contains(&info.name)
 }
@@ -39,7 +40,7 @@ fn refuse<T>(bailout: Bailout) -> Result<T, Refusal> {
     never(bailout.0)
 }
 
-fn run(passes: &[&dyn Pass], graph: &mut Graph, vm: &dyn VmView) -> Result<(), Refusal> {
+pub(super) fn run(passes: &[&dyn Pass], graph: &mut Graph, vm: &dyn VmView) -> Result<(), Refusal> {
     for pass in passes {
         pass.run(graph, vm).or_else(refuse)?;
         if cfg!(debug_assertions) {
@@ -50,28 +51,47 @@ fn run(passes: &[&dyn Pass], graph: &mut Graph, vm: &dyn VmView) -> Result<(), R
     Ok(())
 }
 
+pub(super) struct Prepared {
+    pub graph: Graph,
+    pub method: MethodRef,
+    pub assumptions: Vec<Assumption>,
+}
+
 /// Builds a graph in `method`, simplifies it short of work on loops, and checks that a kernel may do what it does.
 pub(super) fn prepare(
     vm: &dyn VmView,
     method: MethodRef,
     build: impl FnOnce(&Compilation<'_>) -> Result<BuiltGraph, Bailout>,
-) -> Result<(Graph, Vec<Assumption>), Refusal> {
+) -> Result<Prepared, Refusal> {
     let (request, diagnostics) =
         (CompileRequest { method, level: Level::O2, loop_entry: None }, &Diagnostics::default());
     let name = method_name(vm, method);
     let compilation = Compilation { vm, request, inliner: &InlineAll, highest_level: Level::O2, diagnostics, name };
-    let BuiltGraph { mut graph, assumptions, .. } = build(&compilation).or_else(refuse)?;
+    let BuiltGraph { mut graph, assumptions, .. } = build(&compilation).map_err(|Bailout(reason)| {
+        // With other receivers at hand, the call may be known.
+        Refusal { is_temporary: reason.ends_with(UNKNOWN_CALLEE), reason }
+    })?;
+    for node in graph.nodes() {
+        if let Op::Deoptimise { trap: Some(trap) } | Op::Guard { trap: Some(trap), .. } = *graph.op(node)
+            && trap.reason == TrapReason::Unresolved
+        {
+            vm.request_linking(trap.method, trap.bci);
+        }
+    }
     let checks = &RemoveChecks { level: Level::O2 };
-    run(&[&Canonicalise, &RemoveLoads, &RemoveAllocations, checks, &ConvertBranches], &mut graph, vm)?;
-    if let Some((node, deed)) = graph.nodes().find_map(|node| Some((node, obstacle(&graph, vm, node)?))) {
-        // Other receivers at hand, or a class that has since been initialised, may make the difference.
-        let is_temporary = matches!(graph.op(node), Op::Call { method: None, .. } | Op::InitialiseClass { .. });
+    run(&[&Canonicalise, &RemoveLoads, &RemoveAllocations, checks], &mut graph, vm)?;
+    // An object that an inner loop makes anew in each turn is removed only once a turn stands in front.
+    if graph.nodes_of(OpKind::NewInstance).chain(graph.nodes_of(OpKind::NewArray)).next().is_some() {
+        run(&[&Peel, &RemoveAllocations, &RemoveLoads, checks], &mut graph, vm)?;
+    }
+    if let Some((node, deed)) = graph.nodes().find_map(|node| Some((node, obstacle(&graph, node)?))) {
+        let is_temporary = graph.kind(node) == OpKind::InitialiseClass;
         return Err(Refusal { reason: format!("{} {deed}", place_of(&graph, vm, node)), is_temporary });
     }
     if graph.nodes_of(OpKind::Return).next().is_none() {
         return not_now("it throws, or uses something that has not been resolved yet");
     }
-    Ok((graph, assumptions))
+    Ok(Prepared { graph, method, assumptions })
 }
 
 /// The innermost source line of a node that is outside the JDK.
@@ -83,74 +103,73 @@ pub(super) fn place_of(graph: &Graph, vm: &dyn VmView, node: NodeId) -> String {
 }
 
 /// What a node does that a kernel cannot.
-fn obstacle(graph: &Graph, vm: &dyn VmView, node: NodeId) -> Option<String> {
-    let deed = match *graph.op(node) {
-        Op::Call { method: Some(method), .. } if is_transcendental(vm, method) => return None,
-        Op::Call { method: Some(method), .. } => return Some(format!("calls {}", method_name(vm, method))),
-        Op::Call { .. } => "makes a call whose target is unknown",
+fn obstacle(graph: &Graph, node: NodeId) -> Option<&'static str> {
+    Some(match *graph.op(node) {
+        Op::Store { access, .. } if access.cell == Cell::Compressed => "stores a reference",
+        Op::Load { access } | Op::Store { access, .. } => match access.location {
+            _ if access.volatile => "accesses a volatile variable",
+            Location::Field { .. } | Location::Element | Location::Length => return None,
+            Location::Header | Location::Immutable => "asks for a class",
+            _ => "accesses raw memory",
+        },
         Op::NewInstance { .. } | Op::NewArray { .. } | Op::NewMultiArray { .. } => "allocates an object that escapes",
         Op::MonitorEnter | Op::MonitorExit => "takes a lock",
         Op::InitialiseClass { .. } => "uses a class that is not initialised yet",
-        Op::Store { access, .. } if access.cell == Cell::Compressed => "stores a reference",
-        Op::Load { access } | Op::Store { access, .. } if access.volatile => "accesses a volatile variable",
         Op::Atomic { .. } | Op::Fence { .. } | Op::Pause | Op::CurrentThread => "deals with other threads",
-        // The load that selects a method is blamed through its call.
-        Op::Load { .. }
-            if graph.usages(node).iter().all(|&user| matches!(graph.op(user), Op::Call { method: None, .. })) =>
-        {
+        // The builder has refused every call but those of `Math`.
+        Op::Call { .. } | Op::Guard { .. } | Op::Divide { .. } | Op::Poll | Op::EntryCheck | Op::KeepAlive => {
             return None;
         }
-        Op::Load { access } | Op::Store { access, .. } if matches!(access.location, Location::Any) => {
-            "accesses raw memory"
-        }
-        Op::Load { access } if matches!(access.location, Location::Header | Location::Immutable) => {
-            return graph.nodes_of(OpKind::Call).next().is_none().then(|| "asks for a class".into());
-        }
-        _ => return None,
-    };
-    Some(deed.into())
+        ref op if !op.is_fixed() || op.begins_block() || op.ends_block() => return None,
+        _ => "does something that takes the VM",
+    })
 }
 
-pub(super) fn constants_of(graph: &Graph) -> Vec<ObjectConstant> {
-    graph.nodes_of(OpKind::Constant).filter_map(|node| constant_of(graph, node)).collect()
+pub(super) fn constants_of(graph: &Graph) -> impl Iterator<Item = ObjectConstant> {
+    graph.nodes_of(OpKind::Constant).filter_map(|node| constant_of(graph, node))
 }
 
-fn remove_all(graph: &mut Graph, kind: OpKind) {
-    graph.nodes_of(kind).collect::<Vec<_>>().into_iter().for_each(|node| graph.remove(node));
+/// What runs a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Destination {
+    Device,
+    Core,
+}
+
+/// Does the work on loops that [`prepare`] leaves, and removes what only a frame of the VM needs.
+pub(super) fn optimise(
+    graph: &mut Graph,
+    vm: &dyn VmView,
+    destination: Destination,
+    speculates: bool,
+) -> Result<(), Refusal> {
+    let (loops, checks) = (&OptimiseLoops { speculates, keeps_polls: false }, &RemoveChecks { level: Level::O2 });
+    // Unrolling a loop wholly may leave the one around it small enough for the same.
+    run(&[&Canonicalise, &RemoveLoads, checks, &ConvertBranches, loops, loops, &RemoveLoads, checks], graph, vm)?;
+    let is_for_frames =
+        |&node: &NodeId| matches!(graph.kind(node), OpKind::Poll | OpKind::EntryCheck | OpKind::KeepAlive);
+    graph.nodes().filter(is_for_frames).collect::<Vec<_>>().into_iter().for_each(|node| graph.remove(node));
+    // The driver unrolls for the device.
+    if destination == Destination::Core {
+        run(&[&Canonicalise, &Vectorise, &Unroll], graph, vm)?;
+        return_on_failure(graph);
+    }
+    run(&[&Canonicalise], graph, vm)
 }
 
 impl Function {
+    pub(super) fn new(mut graph: Graph) -> Self {
+        graph.compress(COMPRESSION_THRESHOLD);
+        Self { schedule: Schedule::of(&graph), graph: graph.freeze_permanently() }
+    }
+
+    /// A function for a device that fails only where the program would throw.
+    pub(super) fn exact(mut graph: Graph, vm: &dyn VmView) -> Result<Self, Refusal> {
+        optimise(&mut graph, vm, Destination::Device, false).map(|()| Self::new(graph))
+    }
+
     /// A static method, with its own parameters and result.
     pub fn of_method(vm: &dyn VmView, method: MethodRef) -> Result<Self, Refusal> {
-        Self::checked(prepare(vm, method, build_kernel_method)?.0, vm)
-    }
-
-    pub(super) fn checked(graph: Graph, vm: &dyn VmView) -> Result<Self, Refusal> {
-        Self::finish(graph, vm, true)
-    }
-
-    /// `None` if the graph can fail other than by a guard or directly after a branch.
-    pub(super) fn unchecked(mut graph: Graph, vm: &dyn VmView) -> Option<Self> {
-        remove_all(&mut graph, OpKind::Guard);
-        for failure in graph.nodes_of(OpKind::Deoptimise).collect::<Vec<_>>() {
-            if graph.is_live(failure) {
-                let begin = graph.predecessor(failure)?;
-                let branch = graph.predecessor(begin).filter(|&branch| graph.kind(branch) == OpKind::If)?;
-                graph.resolve_split(branch, usize::from(graph.next(branch) == begin));
-            }
-        }
-        Self::finish(graph, vm, false)
-            .ok()
-            .filter(|function| function.graph.nodes_of(OpKind::Deoptimise).next().is_none())
-    }
-
-    fn finish(mut graph: Graph, vm: &dyn VmView, speculates: bool) -> Result<Self, Refusal> {
-        let loops = &OptimiseLoops { speculates, keeps_polls: false };
-        // Unrolling a loop wholly may leave the one around it small enough for the same.
-        run(&[&Canonicalise, loops, loops, &RemoveLoads, &RemoveChecks { level: Level::O2 }, &Unroll], &mut graph, vm)?;
-        [OpKind::Poll, OpKind::EntryCheck, OpKind::KeepAlive].into_iter().for_each(|kind| remove_all(&mut graph, kind));
-        run(&[&Canonicalise], &mut graph, vm)?;
-        graph.compress(COMPRESSION_THRESHOLD);
-        Ok(Self { schedule: Schedule::of(&graph), graph: graph.freeze_permanently() })
+        Self::exact(prepare(vm, method, build_kernel_method)?.graph, vm)
     }
 }

@@ -100,14 +100,12 @@ impl Pipeline {
         terminal_of(method).is_some()
     }
 
-    /// `arguments` are those of a call of `terminal`, the stream first.
+    /// `arguments` are those of a call of `terminal`, a parallel stream first.
     pub fn recognise(heap: &dyn LiveHeap, terminal: &MethodInfo<'_>, arguments: &[u64]) -> Result<Self, Refusal> {
         let Some((terminal, element)) = terminal_of(terminal) else { return never("the call ends no stream") };
         let (mut object, mut fields) = (arguments[0], Fields(heap.fields(arguments[0])));
         if fields.integer("linkedOrConsumed")? != 0 {
             return not_now("the stream has been used");
-        } else if Fields(heap.fields(fields.get("sourceStage")?)).integer("parallel")? == 0 {
-            return not_now("the stream is sequential");
         }
         let (mut steps, mut objects) = (Vec::new(), Vec::new());
         if matches!(terminal, Terminal::ForEach | Terminal::Reduce) {

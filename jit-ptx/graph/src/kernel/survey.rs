@@ -1,86 +1,83 @@
-//! Abstract interpretation of a kernel with the values of one launch: what it touches, whether it can fail, and its work.
+//! Walks a kernel with the values of one launch: what it touches, whether it can fail, and how much work it is.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use cortado_api::{ClassId, LiveHeap, SubtypeTest, VmView};
-use hashbrown::{HashMap, HashSet};
+use cortado_api::{LiveHeap, VmView};
+use hashbrown::HashMap;
 
-use super::Launch;
-use super::bounds::{Bounds, multiples_within};
+use super::bounds::Bounds;
 use super::function::place_of;
+use super::interpreter::{Interpreter, Numbering, Objects, Refinements, Value};
+use super::lifting::Lifted;
 use crate::Schedule;
 use crate::analysis::Cfg;
 use crate::fold::Check;
-use crate::ir::{
-    Access, BinaryOp, Cell, Constant, Graph, Location, NodeId, NodeMap, Null, Op, OpKind, Test, Type, UnaryOp,
-};
+use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Test, UnaryOp};
 
-/// More objects than this behind one value are not followed.
-const MAX_OBJECTS: usize = 1 << 22;
-const MAX_DEPTH: usize = 48;
-/// For the estimates: the turns of a loop that does not count, the cost of a slow operation, an object's size.
+/// For the estimates: the turns of a loop that does not count, and the cost of slow operations.
 const GUESSED_TURNS: f64 = 16.0;
 const SLOW_OPERATION: f64 = 8.0;
 const CALL: f64 = 40.0;
-const OBJECT_BYTES: u64 = 32;
-
-/// An object, and the first and last iteration in which a value may be it.
-#[derive(Clone, Copy)]
-pub(super) struct Sighting {
-    pub object: u64,
-    pub iterations: (i128, i128),
-}
-
-#[derive(Default)]
-pub(super) struct Objects {
-    pub sightings: Vec<Sighting>,
-    may_be_null: bool,
-}
-
-#[derive(Clone)]
-enum Value {
-    Integer(Bounds),
-    Objects(Rc<Objects>),
-    Unknown,
-}
+/// Bounds on a loop's turns that are further apart say nothing.
+const KNOWN_TURNS: i128 = 1 << 30;
 
 /// A load or store of a field or an element.
 pub(super) struct Touch {
-    pub node: NodeId,
+    pub place: Arc<str>,
     pub access: Access,
     pub writes: bool,
     pub objects: Option<Rc<Objects>>,
     pub index: Bounds,
 }
 
+impl Touch {
+    /// The load that the host does for all iterations, if a store might concern it.
+    pub fn of_lifted(lifted: &Lifted, heap: &dyn LiveHeap, arguments: &[u64], count: u64) -> Option<Self> {
+        let (place, [object, index]) = (lifted.contested.clone()?, lifted.address.map(|it| it.value(heap, arguments)));
+        let (objects, index) = (Some(Objects::always(object, count)), Bounds::exactly((index as i32).into()));
+        Some(Self { place, access: lifted.access, writes: false, objects, index })
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Survey {
     pub touches: Vec<Touch>,
-    cannot_fail: bool,
-    work: f64,
+    pub cannot_fail: bool,
+    pub is_bounded: bool,
+    pub work: f64,
+    pub references: u64,
+    /// The least and the most turns of each inner loop that is known to count, by its head.
+    pub turns: HashMap<NodeId, (u64, u64)>,
+    /// The least and the greatest value of each of [`Surveyor::lengths`].
+    pub lengths: Vec<(i128, i128)>,
 }
 
 /// What the surveys of one kernel share.
 pub(super) struct Surveyor {
-    graph: Graph,
-    cfg: Cfg,
+    pub graph: Graph,
+    pub cfg: Cfg,
+    /// The loads of arrays' lengths.
+    pub lengths: Vec<NodeId>,
+    pub follows_references: bool,
     /// The operations in each block.
     costs: Vec<f64>,
     /// The source line of each load and store.
-    pub places: HashMap<NodeId, String>,
+    places: HashMap<NodeId, Arc<str>>,
+    remainders: HashMap<NodeId, (NodeId, i64)>,
 }
 
-struct Interpreter<'a> {
-    graph: &'a Graph,
-    heap: &'a dyn LiveHeap,
-    arguments: &'a [u64],
-    count: u64,
-    /// The values of the fixed nodes and phis so far.
-    fixed: NodeMap<Option<Value>>,
-    /// What the branches that lead to the current block say, the newest last.
-    refined: Vec<(NodeId, Bounds)>,
-    /// The values of floating nodes in the current block.
-    floating: HashMap<NodeId, Value>,
-    survey: Survey,
+/// Finds the remainders by constants, by having the graph build each one anew.
+fn remainders_in(graph: &Graph) -> HashMap<NodeId, (NodeId, i64)> {
+    let (mut scratch, copies) = graph.copy();
+    let remainder = |node| {
+        let [dividend, _] = graph.as_binary(node, BinaryOp::Subtract).filter(|_| graph.ty(node).is_integer())?;
+        let divisor = i32::try_from(graph.stamp(node).range().1 + 1).ok().filter(|&divisor| divisor > 1)?;
+        let constant = scratch.long(divisor.into());
+        (scratch.divide_by_constant(copies[&dividend], constant, true)? == copies[&node])
+            .then_some((node, (dividend, divisor.into())))
+    };
+    graph.nodes_of(OpKind::Binary).filter_map(remainder).collect()
 }
 
 impl Surveyor {
@@ -94,316 +91,194 @@ impl Surveyor {
         };
         let costs = Schedule::of(&graph).blocks.iter().map(|block| block.nodes.iter().map(cost).sum()).collect();
         let accesses = graph.nodes_of(OpKind::Load).chain(graph.nodes_of(OpKind::Store));
-        let places = accesses.map(|node| (node, place_of(&graph, vm, node))).collect();
-        Self { cfg: Cfg::of(&graph), graph, costs, places }
+        let places = accesses.map(|node| (node, place_of(&graph, vm, node).into())).collect();
+        let loads = |wanted: fn(Access) -> bool| {
+            let is_wanted = |&node: &NodeId| matches!(*graph.op(node), Op::Load { access } if wanted(access));
+            graph.nodes_of(OpKind::Load).filter(is_wanted).collect::<Vec<_>>()
+        };
+        let lengths = loads(|access| access.location == Location::Length);
+        let follows_references = !loads(|access| access.cell == Cell::Compressed).is_empty();
+        Self {
+            cfg: Cfg::of(&graph),
+            remainders: remainders_in(&graph),
+            graph,
+            lengths,
+            follows_references,
+            costs,
+            places,
+        }
     }
 
-    fn interpreter<'a>(&'a self, heap: &'a dyn LiveHeap, arguments: &'a [u64], count: u64) -> Interpreter<'a> {
-        let (graph, survey) = (&self.graph, Survey { touches: Vec::new(), cannot_fail: true, work: 0.0 });
-        let (fixed, floating) = (graph.side_table(None), HashMap::new());
-        Interpreter { graph, heap, arguments, count, fixed, refined: Vec::new(), floating, survey }
+    fn walk<'a>(&'a self, heap: &'a dyn LiveHeap, arguments: &'a [u64], numbering: Numbering) -> Walk<'a> {
+        let values = Interpreter::new((&self.graph, &self.remainders), heap, arguments, numbering);
+        Walk { surveyor: self, values, numbering, survey: Survey { cannot_fail: true, ..Survey::default() } }
     }
 
-    /// An integer of the first block that is the same in all iterations.
-    pub fn invariant(&self, heap: &dyn LiveHeap, arguments: &[u64], node: NodeId) -> Option<i128> {
-        let mut interpreter = self.interpreter(heap, arguments, 2);
-        self.cfg.blocks[0].nodes.iter().for_each(|&node| interpreter.execute(node));
-        interpreter.bounds(node).constant()
+    /// How many turns, of at most `most`, a loop's kernel makes before the test that ends its first block stops it.
+    pub fn count(&self, heap: &dyn LiveHeap, arguments: &[u64], most: u64) -> Option<u64> {
+        let (graph, block) = (&self.graph, &self.cfg.blocks[0]);
+        let check = Check::of(graph, block.last()).filter(|check| graph.ty(check.a).is_integer())?;
+        let check = check.is(graph.kind(graph.next(graph.next(block.last()))) != OpKind::Unwind);
+        // How far the second operand is ahead in turn zero, and what each turn adds; unless either wraps.
+        let lead = |count| {
+            let mut walk = self.walk(heap, arguments, Numbering::Iterations(count));
+            block.nodes.iter().for_each(|&node| walk.execute(node));
+            let [a, b] =
+                [check.a, check.b].map(|node| Some(walk.values.bounds(node)).filter(|it| it.rest.0 == it.rest.1));
+            Some((b?.rest.0 - a?.rest.0, b?.stride - a?.stride))
+        };
+        let (ahead, gain) = lead(2)?;
+        let (distance, step) = match (check.condition.test, check.condition.holds) {
+            (Test::Less, true) => (ahead, -gain),
+            (Test::Less, false) => (1 - ahead, gain),
+            (Test::Equal, false) if gain != 0 && ahead % gain == 0 && ahead * gain <= 0 => (ahead.abs(), gain.abs()),
+            _ => return None,
+        };
+        let count = (step > 0).then(|| ((distance + step - 1) / step).clamp(0, most.into()) as u64)?;
+        (count < 2 || lead(count)? == (ahead, gain)).then_some(count)
     }
 
-    pub fn survey(&self, heap: &dyn LiveHeap, arguments: &[u64], count: u64) -> Survey {
-        let (mut interpreter, cfg, graph) = (self.interpreter(heap, arguments, count), &self.cfg, &self.graph);
-        let mut refinements: Vec<Vec<(NodeId, Bounds)>> = Vec::with_capacity(cfg.blocks.len());
-        // For each header, how often its loop's body runs in one iteration.
-        let mut turns = vec![1.0; cfg.blocks.len()];
+    pub fn survey(&self, heap: &dyn LiveHeap, arguments: &[u64], numbering: Numbering) -> Survey {
+        let (mut walk, cfg) = (self.walk(heap, arguments, numbering), &self.cfg);
+        // What holds at the end of each block, unless no iteration gets there.
+        let mut ends: Vec<Option<Refinements>> = Vec::with_capacity(cfg.blocks.len());
         for (index, block) in cfg.blocks.iter().enumerate() {
-            interpreter.refined = refinements.get(cfg.dominators.parent(index)).cloned().unwrap_or_default();
-            interpreter.floating.clear();
-            let (head, mut is_reached) = (block.head(), true);
-            if let Some(branch) = graph.predecessor(head)
-                && let Some(check) = Check::of(graph, branch).map(|check| check.is(graph.next(branch) == head))
-            {
-                is_reached = !interpreter.holds(check.negated());
-                interpreter.assume(check);
-                let header = block.predecessors[0];
-                if let Some(counted) = self.counted_turns(&mut interpreter, header, index, check) {
-                    turns[header] *= counted / GUESSED_TURNS;
-                }
-            } else if block.loop_end > 0 {
-                turns[index] =
-                    GUESSED_TURNS * cfg.blocks[block.predecessors[0]].in_loop.map_or(1.0, |outer| turns[outer]);
-                interpreter.survey.cannot_fail &= self.body_of(index).is_some();
-            } else {
-                graph.phis(head).into_iter().for_each(|phi| interpreter.join(phi));
+            walk.values.enter(ends.get(cfg.dominators.parent(index)).cloned().flatten().unwrap_or_default());
+            let has_way_in =
+                index == 0 || block.predecessors.iter().any(|&from| ends.get(from).is_some_and(Option::is_some));
+            let is_reached = has_way_in && walk.begin(index, &ends);
+            // Optimising may move a load that the check of an argument protects, so that must hold wherever it is.
+            let matters = |&&node: &&NodeId| is_reached || self.guards_argument(node);
+            block.nodes.iter().filter(matters).for_each(|&node| walk.execute(node));
+            ends.push(is_reached.then(|| walk.values.enter(Vec::new())));
+        }
+        let length = |&load: &NodeId| match &walk.values.fixed[load] {
+            Some(Value::Integer(bounds)) => bounds.all,
+            _ => (0, i32::MAX.into()),
+        };
+        let mut survey = Survey { lengths: self.lengths.iter().map(length).collect(), is_bounded: true, ..walk.survey };
+        // For each header, how often its loop's body runs in one iteration.
+        let mut runs = vec![1.0; cfg.blocks.len()];
+        for (index, block) in cfg.blocks.iter().enumerate().filter(|&(index, _)| ends[index].is_some()) {
+            if block.loop_end > 0 {
+                let turns = survey.turns.get(&block.head()).map(|&(least, most)| (least + most) as f64 / 2.0);
+                survey.is_bounded &= turns.is_some();
+                let entries = cfg.blocks[block.predecessors[0]].in_loop.map_or(1.0, |outer| runs[outer]);
+                runs[index] = entries * turns.unwrap_or(GUESSED_TURNS).max(1.0);
             }
-            block.nodes.iter().for_each(|&node| interpreter.execute(node));
-            interpreter.survey.cannot_fail &= !is_reached || graph.kind(block.last()) != OpKind::Deoptimise;
-            interpreter.survey.work += self.costs[index] * block.in_loop.map_or(1.0, |header| turns[header]);
-            refinements.push(std::mem::take(&mut interpreter.refined));
+            survey.work += self.costs[index] * block.in_loop.map_or(1.0, |header| runs[header]);
         }
-        interpreter.survey
+        survey
     }
 
-    /// Where a loop goes on, if its header ends in a branch that may leave it.
-    fn body_of(&self, header: usize) -> Option<usize> {
-        let block = &self.cfg.blocks[header];
-        match block.successors[..] {
-            [a, b] | [b, a] if (header..block.loop_end).contains(&a) && b >= block.loop_end => Some(a),
-            _ => None,
-        }
-        .filter(|_| self.graph.kind(block.last()) == OpKind::If)
-    }
-
-    /// If `block` is the body of a loop that counts and `check` its test, bounds the counter and gives the turns.
-    fn counted_turns(
-        &self,
-        interpreter: &mut Interpreter<'_>,
-        header: usize,
-        block: usize,
-        check: Check,
-    ) -> Option<f64> {
-        self.body_of(header).filter(|&body| body == block)?;
-        let (graph, head) = (&self.graph, self.cfg.blocks[header].head());
-        let turns = check.orderings().find_map(|(phi, limit, direction, reach)| {
-            let step = i128::from(graph.step_of(phi, head).filter(|step| step.signum() == direction)?);
-            let (first, last) = (
-                interpreter.bounds(graph.input(phi, 1)),
-                interpreter.bounds(limit).plus(Bounds::exactly(reach.into())),
-            );
-            last.plus(Bounds::exactly(step)).fitting(graph.stamp(phi))?;
-            interpreter.refine(phi, first.counting_to(last, step).fitting(graph.stamp(phi))?);
-            let distance = last.plus(first.times(-1)).all;
-            let is_known = distance.1 - distance.0 < 1 << 30;
-            Some(if is_known {
-                ((distance.0 + distance.1) as f64 / 2.0 / step as f64 + 1.0).max(1.0)
-            } else {
-                GUESSED_TURNS
-            })
-        });
-        interpreter.survey.cannot_fail &= turns.is_some();
-        turns
+    /// Whether a node is a guard that looks at a reference which is the same in all iterations.
+    pub fn guards_argument(&self, node: NodeId) -> bool {
+        let is_argument = |node| matches!(self.graph.kind(node), OpKind::Parameter | OpKind::Constant);
+        self.graph.kind(node) == OpKind::Guard
+            && Check::of(&self.graph, node)
+                .is_some_and(|check| self.graph.stamp(check.a).is_reference() && is_argument(check.a))
     }
 }
 
-impl Interpreter<'_> {
-    fn bounds(&mut self, node: NodeId) -> Bounds {
-        self.bounds_within(node, MAX_DEPTH)
-    }
+struct Walk<'a> {
+    surveyor: &'a Surveyor,
+    values: Interpreter<'a>,
+    numbering: Numbering,
+    survey: Survey,
+}
 
-    fn bounds_within(&mut self, node: NodeId, depth: usize) -> Bounds {
-        match self.value(node, depth) {
-            Value::Integer(bounds) => bounds,
-            _ => Bounds::within(self.graph.stamp(node).range()),
+impl Walk<'_> {
+    /// Takes in what the way into a block says, and tells whether that way is open.
+    fn begin(&mut self, index: usize, ends: &[Option<Refinements>]) -> bool {
+        let Surveyor { graph, cfg, .. } = self.surveyor;
+        let (block, head) = (&cfg.blocks[index], cfg.blocks[index].head());
+        if let Some(branch) = graph.predecessor(head)
+            && let Some(check) = Check::of(graph, branch).map(|check| check.is(graph.next(branch) == head))
+        {
+            if self.values.holds(check.negated()) {
+                return false;
+            }
+            self.values.assume(check);
+            if let Some(header) = block.in_loop.filter(|&header| cfg.runs_every_turn(index, header)) {
+                check.orderings().for_each(|ordering| _ = self.count_turns(cfg.blocks[header].head(), ordering));
+            }
+        } else if graph.kind(head) == OpKind::Merge {
+            for phi in graph.phis(head) {
+                let ways = graph.inputs(phi)[1..].iter().zip(&block.predecessors);
+                let values = ways.filter_map(|(&value, &from)| Some(self.values.chosen(value, ends[from].as_ref()?)));
+                self.values.fixed[phi] = values.reduce(Value::union);
+            }
         }
+        true
     }
 
-    fn objects(&mut self, node: NodeId) -> Option<Rc<Objects>> {
-        match self.value(node, MAX_DEPTH) {
-            Value::Objects(objects) => Some(objects),
+    /// What each turn of the loop at `head` adds to one of its phis, if that is always the same.
+    fn step(&mut self, phi: NodeId, head: NodeId) -> Option<i128> {
+        let graph = &self.surveyor.graph;
+        let is_own = graph.kind(phi) == OpKind::Phi && graph.input(phi, 0) == head && graph.ty(phi).is_integer();
+        let next = is_own.then(|| &graph.inputs(phi)[2..]).filter(|next| next.iter().all(|&other| other == next[0]))?;
+        match graph.as_binary(*next.first()?, BinaryOp::Add)? {
+            [from, step] | [step, from] if from == phi => {
+                self.values.bounds(step).constant().filter(|it| it.abs() < 1 << 31)
+            }
             _ => None,
         }
     }
 
-    /// A value that is this word in every iteration.
-    fn word(&self, ty: Type, word: u64) -> Value {
-        match ty {
-            Type::Int => Value::Integer(Bounds::exactly((word as i32).into())),
-            Type::Long => Value::Integer(Bounds::exactly((word as i64).into())),
-            Type::Reference => {
-                let sighting = Sighting { object: word, iterations: (0, i128::from(self.count) - 1) };
-                Value::Objects(Rc::new(Objects {
-                    sightings: Vec::from_iter((word != 0).then_some(sighting)),
-                    may_be_null: word == 0,
-                }))
-            }
-            _ => Value::Unknown,
-        }
-    }
+    /// Bounds the counters of a loop where a comparison, which every turn must pass, holds.
+    fn count_turns(&mut self, head: NodeId, (phi, limit, direction, reach): (NodeId, NodeId, i64, i64)) -> Option<()> {
+        let graph = &self.surveyor.graph;
+        let step = self.step(phi, head).filter(|step| step.signum() == direction.into())?;
+        let (first, last) =
+            (self.values.bounds(graph.input(phi, 1)), self.values.bounds(limit).plus(Bounds::exactly(reach.into())));
+        last.plus(Bounds::exactly(step)).fitting(graph.stamp(phi))?;
+        let own = first.counting_to(last, step).fitting(graph.stamp(phi))?;
+        self.values.refine([(phi, Value::Integer(own))]);
 
-    fn value(&mut self, node: NodeId, depth: usize) -> Value {
-        if let Some(&(_, bounds)) = self.refined.iter().rfind(|&&(other, _)| other == node) {
-            return Value::Integer(bounds);
-        } else if let Some(known) = self.fixed[node].as_ref().or(self.floating.get(&node)) {
-            return known.clone();
-        }
-        let (graph, ty) = (self.graph, self.graph.ty(node));
-        let mut input = |index| self.bounds_within(graph.input(node, index), depth - 1);
-        let value = match *graph.op(node) {
-            Op::Constant { value: Constant::Object { object } } => self.word(ty, self.heap.address_of(object)),
-            Op::Constant { value } => self.word(ty, value.bits().unwrap_or(0)),
-            Op::Parameter { index: 0 } => Value::Integer(Bounds::iteration_number(self.count)),
-            Op::Parameter { index } => self.word(ty, self.arguments[index as usize - 1]),
-            _ if depth == 0 || !ty.is_integer() => Value::Unknown,
-            Op::Binary { op } => Value::Integer(Bounds::of_binary(graph, node, op, input(0), input(1))),
-            Op::Select { .. } => Value::Integer(input(2).union(input(3))),
-            Op::Unary { op: op @ (UnaryOp::Negate | UnaryOp::Convert { .. }) }
-                if graph.ty(graph.input(node, 0)).is_integer() =>
-            {
-                let result = input(0).times(if op == UnaryOp::Negate { -1 } else { 1 });
-                result.fitting(graph.stamp(node)).map_or(Value::Unknown, Value::Integer)
+        let distance = last.plus(first.times(-1)).times(direction.into()).all;
+        let [least, most] = [distance.0, distance.1].map(|distance| (distance.div_euclid(step.abs()) + 1).max(0));
+        let turn = match self.numbering {
+            _ if most - least >= KNOWN_TURNS || most >= 1 << 31 => return None,
+            Numbering::Turns { head: numbered, turns, .. } if numbered == head => {
+                // Lanes overshoot by less than twice the turns.
+                first.plus(Bounds::exactly(3 * most * step)).fitting(graph.stamp(phi))?;
+                Bounds::iteration_number(turns)
             }
-            _ => Value::Unknown,
+            _ => Bounds::within((0, most.max(1) - 1)),
         };
-        self.floating.insert(node, value.clone());
-        value
-    }
-
-    fn refine(&mut self, node: NodeId, bounds: Bounds) {
-        self.refined.push((node, bounds));
-        self.floating.clear();
-    }
-
-    fn assume(&mut self, check: Check) {
-        if !self.graph.ty(check.a).is_integer() {
-            return;
+        self.survey.turns.insert(head, (least as u64, most as u64));
+        for counter in graph.phis(head).into_iter().filter(|&other| other != phi || turn.stride != 0) {
+            let moved =
+                self.step(counter, head).map(|step| self.values.bounds(graph.input(counter, 1)).plus(turn.times(step)));
+            let moved = moved.and_then(|moved| moved.fitting(graph.stamp(counter)));
+            self.values.refine(moved.map(|moved| (counter, Value::Integer(moved))));
         }
-        for (node, limit, direction, reach) in check.orderings() {
-            let limit = self.bounds(limit).plus(Bounds::exactly(reach.into()));
-            let bounds = self.bounds(node).up_to(limit, direction.into());
-            self.refine(node, bounds);
-        }
-        if check.condition == Test::Equal.is(false)
-            && let Some(other) = self.bounds(check.b).constant()
-        {
-            let bounds = self.bounds(check.a);
-            let direction = i128::from(bounds.all.1 == other) - i128::from(bounds.all.0 == other);
-            if direction != 0 {
-                self.refine(check.a, bounds.up_to(Bounds::exactly(other - direction), direction));
-            }
-        }
-    }
-
-    fn join(&mut self, phi: NodeId) {
-        if self.graph.ty(phi).is_integer() {
-            let values = self.graph.inputs(phi)[1..].iter().map(|&value| self.bounds(value));
-            self.fixed[phi] = values.reduce(Bounds::union).map(Value::Integer);
-        }
-    }
-
-    /// Whether a check surely holds.
-    fn holds(&mut self, Check { condition, a, b }: Check) -> bool {
-        if self.graph.ty(a).is_integer() {
-            let (a, b) = (self.bounds(a), self.bounds(b));
-            let (least, most) = b.plus(a.times(-1)).all;
-            return match (condition.test, condition.holds) {
-                (Test::Less, true) => least > 0,
-                (Test::Less, false) => most <= 0,
-                (Test::Below, true) => least > 0 && a.all.0 >= 0,
-                (Test::Equal, true) => (least, most) == (0, 0),
-                (Test::Equal, false) => least > 0 || most < 0,
-                _ => false,
-            };
-        }
-        let Some(objects) = self.objects(a) else { return false };
-        match (condition.test, condition.holds, self.graph.constant(b)) {
-            (Test::Equal, false, Some(Constant::Null)) => !objects.may_be_null,
-            (Test::InstanceOf { how, null }, true, Some(Constant::Int { value })) => {
-                let wanted = ClassId(value as u32);
-                let passes =
-                    |class| class == wanted || how != SubtypeTest::Exact && self.heap.is_subtype(class, wanted);
-                (null != Null::Fails || !objects.may_be_null)
-                    && objects.sightings.iter().all(|sighting| passes(self.heap.class_of(sighting.object)))
-            }
-            _ => false,
-        }
+        Some(())
     }
 
     fn execute(&mut self, node: NodeId) {
-        let graph = self.graph;
+        let (graph, values) = (&self.surveyor.graph, &mut self.values);
         match *graph.op(node) {
-            Op::Guard { .. } => {
-                self.survey.cannot_fail &= Check::of(graph, node).is_some_and(|check| self.holds(check))
+            Op::Guard { .. } if self.survey.cannot_fail => {
+                self.survey.cannot_fail = Check::of(graph, node).is_some_and(|check| values.holds(check));
             }
+            Op::Deoptimise { .. } => self.survey.cannot_fail = false,
             Op::Divide { .. } => {
-                let [a, b] = graph.operands(node).map(|operand| self.bounds(operand));
-                self.fixed[node] = Some(Value::Integer(Bounds::of_division(graph, node, a, b)));
+                let [a, b] = graph.operands(node).map(|operand| values.bounds(operand));
+                values.fixed[node] = Some(Value::Integer(Bounds::of_division(graph, node, a, b)));
             }
             Op::Load { access } | Op::Store { access, .. } => {
                 let [base, index] = graph.operands(node);
-                // A `Long` base is the address of a mirror.
-                let objects = match graph.integer(base).map(|mirror| self.word(Type::Reference, mirror as u64)) {
-                    Some(Value::Objects(mirror)) => Some(mirror),
-                    _ => self.objects(base),
-                };
-                let index = index.present().map_or(Bounds::exactly(0), |index| self.bounds(index));
-                let writes = graph.kind(node) == OpKind::Store;
-                if !writes {
-                    self.fixed[node] = objects.as_ref().and_then(|objects| self.load(access, objects, index));
-                }
+                let (objects, writes) = (values.objects(base), graph.kind(node) == OpKind::Store);
+                let index = index.present().map_or(Bounds::exactly(0), |index| values.bounds(index));
+                values.fixed[node] = objects.as_ref().filter(|_| !writes).and_then(|it| values.load(access, it, index));
+                self.survey.references += objects.as_ref().map_or(0, |objects| objects.total.saturating_sub(1));
                 if access.location != Location::Length {
-                    self.survey.touches.push(Touch { node, access, writes, objects, index });
+                    let place = Arc::clone(&self.surveyor.places[&node]);
+                    self.survey.touches.push(Touch { place, access, writes, objects, index });
                 }
             }
             _ => {}
-        }
-    }
-
-    /// A kernel stores no reference. A primitive is taken from the heap only if several iterations read it, so that
-    /// any store to it counts as a dependence.
-    fn load(&self, access: Access, bases: &Objects, index: Bounds) -> Option<Value> {
-        let read = |object, index: i128| {
-            self.heap.read(
-                object,
-                u32::try_from(i128::from(access.offset) + (index << access.shift)).ok()?,
-                access.cell.kind(),
-            )
-        };
-        if access.location == Location::Length {
-            let mut lengths = bases.sightings.iter().filter_map(|base| self.heap.length(base.object)).map(i128::from);
-            let first = lengths.next()?;
-            return Some(Value::Integer(Bounds::within(
-                lengths.fold((first, first), |(low, high), n| (low.min(n), high.max(n))),
-            )));
-        } else if access.cell != Cell::Compressed {
-            let [Sighting { object, iterations }] = bases.sightings[..] else { return None };
-            return Some(self.word(
-                access.cell.ty(),
-                read(object, index.constant().filter(|_| index.stride == 0 && iterations.0 < iterations.1)?)?,
-            ));
-        }
-        let mut found = Objects::default();
-        for &Sighting { object, iterations } in &bases.sightings {
-            let (low, high) = index.during(iterations);
-            let length = if access.location == Location::Element { self.heap.length(object)? } else { 1 };
-            for at in low.max(0)..=high.min(i128::from(length) - 1) {
-                let (first, last) = match index.stride {
-                    0 => iterations,
-                    stride => multiples_within(stride, (at - index.rest.1, at - index.rest.0)),
-                };
-                let iterations = (first.max(iterations.0), last.min(iterations.1));
-                match read(object, at)? {
-                    _ if iterations.0 > iterations.1 => {}
-                    0 => found.may_be_null = true,
-                    _ if found.sightings.len() == MAX_OBJECTS => return None,
-                    object => found.sightings.push(Sighting { object, iterations }),
-                }
-            }
-        }
-        Some(Value::Objects(Rc::new(found)))
-    }
-}
-
-impl Survey {
-    pub fn into_launch(self, heap: &dyn LiveHeap, arguments: Vec<u64>, count: u64) -> Launch {
-        let (mut seen, mut bytes) = (HashSet::new(), [0; 2]);
-        for Touch { access, writes, objects, .. } in &self.touches {
-            let Some(sightings) = objects.as_ref().map(|objects| &objects.sightings[..]) else {
-                bytes[usize::from(*writes)] += OBJECT_BYTES * count;
-                continue;
-            };
-            if let Some(first) = sightings.first().filter(|first| seen.insert((*writes, first.object, sightings.len())))
-            {
-                let size = heap.length(first.object).map_or(OBJECT_BYTES, |length| u64::from(length) << access.shift);
-                bytes[usize::from(*writes)] += size * sightings.len() as u64;
-            }
-        }
-        Launch {
-            count,
-            arguments,
-            cannot_fail: self.cannot_fail,
-            work: self.work,
-            bytes_read: bytes[0],
-            bytes_written: bytes[1],
         }
     }
 }

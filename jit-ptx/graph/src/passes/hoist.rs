@@ -44,7 +44,9 @@ impl Pass for OptimiseLoops {
         if graph.nodes_of(OpKind::Loop).next().is_some() {
             canonicalising(graph, vm, |graph| {
                 let mut counted = Vec::new();
-                self.hoist_and(graph, vm, |current| counted.extend(Counter::exploit(current).zip(Some(current.head))));
+                self.hoist_and(graph, vm, false, |current| {
+                    counted.extend(Counter::exploit(current).zip(Some(current.head)))
+                });
                 for (length, head) in counted {
                     match length {
                         Length::Short => unroll_wholly(graph, head),
@@ -59,18 +61,33 @@ impl Pass for OptimiseLoops {
 
 impl OptimiseLoops {
     pub(super) fn hoist(self, graph: &mut Graph, vm: &dyn VmView) {
-        canonicalising(graph, vm, |graph| self.hoist_and(graph, vm, |_| ()));
+        canonicalising(graph, vm, |graph| self.hoist_and(graph, vm, false, |_| ()));
     }
 
-    fn hoist_and(self, graph: &mut Graph, vm: &dyn VmView, mut then: impl FnMut(&mut Loop<'_>)) {
+    fn hoist_and(self, graph: &mut Graph, vm: &dyn VmView, is_strict: bool, mut then: impl FnMut(&mut Loop<'_>)) {
         let mut cfg = Cfg::of(graph);
         let effects = LoopEffects::of(graph, &cfg);
         for body in cfg.loops().collect::<Vec<_>>() {
             if let Some(mut current) = Loop::new(self, graph, vm, &mut cfg, body.clone()) {
-                current.hoist(&effects[&body.start]);
+                current.hoist(&effects[&body.start], is_strict);
                 then(&mut current);
             }
         }
+    }
+}
+
+/// Hoists only what every turn does, and leaves each loop as it is otherwise.
+pub struct HoistInvariants;
+
+impl Pass for HoistInvariants {
+    fn name(&self) -> &'static str {
+        "invariants"
+    }
+
+    fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout> {
+        let options = OptimiseLoops { speculates: true, keeps_polls: true };
+        canonicalising(graph, vm, |graph| options.hoist_and(graph, vm, true, |_| ()));
+        Ok(())
     }
 }
 
@@ -173,12 +190,15 @@ impl<'a> Loop<'a> {
         }
     }
 
-    fn hoist(&mut self, effects: &LoopEffects) {
+    /// If it `is_strict`, only from the blocks that every turn passes through.
+    fn hoist(&mut self, effects: &LoopEffects, is_strict: bool) {
         // An object that a check left in the loop looks at may be null or of another class in front of it.
         let mut doubtful = HashSet::new();
         for block in self.body.clone() {
             for node in self.nodes_of(block) {
-                let is_hoisted = self.is_frequent(block)
+                let is_chosen =
+                    if is_strict { self.cfg.runs_every_turn(block, self.body.start) } else { self.is_frequent(block) };
+                let is_hoisted = is_chosen
                     && match *self.graph.op(node) {
                         Op::Guard { trap: own @ Some(_), .. } => self.hoist_guard(node, block, own, &doubtful),
                         Op::Load { access } if effects.preserves(access) => {

@@ -23,7 +23,7 @@ pub use conditions::RemoveChecks;
 use cortado_api::{Bailout, Level, VmView};
 pub(crate) use effects::AliasClass;
 pub use escape::RemoveAllocations;
-pub use hoist::OptimiseLoops;
+pub use hoist::{HoistInvariants, OptimiseLoops};
 pub use loads::RemoveLoads;
 pub use peel::Peel;
 pub use selects::ConvertBranches;

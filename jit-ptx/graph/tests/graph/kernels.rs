@@ -3,7 +3,7 @@
 use cortado_api::*;
 use cortado_classfile::Kind;
 use cortado_classfile::op::*;
-use cortado_graph::kernel::{Launch, LoopKernel, Output, candidate_loops};
+use cortado_graph::kernel::{Candidate, Launch, LoopKernel, Output, candidate_loops};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -66,7 +66,9 @@ fn kernel(body: &[u8]) -> Result<LoopKernel, Refusal> {
 }
 
 fn plan(kernel: &LoopKernel, arrays: [u64; 2], ints: [i32; 6]) -> Result<Launch, Refusal> {
-    kernel.plan(&Arrays, &arrays.into_iter().chain(ints.map(|int| int as u64)).collect::<Vec<_>>())
+    let locals: Vec<u64> = arrays.into_iter().chain(ints.map(|int| int as u64)).collect();
+    let (arguments, count) = kernel.next_run(&Arrays, &locals)?;
+    kernel.kernel.plan(&Arrays, &arguments, count)
 }
 
 /// `a[i + local 4] = b[i]`
@@ -74,7 +76,11 @@ const SHIFTED_COPY: [u8; 9] = [ALOAD_0, ILOAD_2, ILOAD, 4, IADD, ALOAD_1, ILOAD_
 
 #[test]
 fn independence_is_decided_by_the_values_of_each_launch() {
-    assert_eq!(candidate_loops(&method(&SHIFTED_COPY).method(METHOD)), [0]);
+    let candidates = candidate_loops(&method(&SHIFTED_COPY).method(METHOD));
+    assert!(matches!(
+        candidates[..],
+        [Candidate { header: 0, obstacle: None, counter: Some((2, 1)), has_plain_test: true }]
+    ));
     let kernel = kernel(&SHIFTED_COPY).unwrap();
     assert_eq!(plan(&kernel, [A, B], [2, 20, 1, 0, 0, 0]).unwrap().count, 18);
     assert!(plan(&kernel, [A, A], [0, 20, 0, 0, 0, 0]).is_ok());
@@ -94,7 +100,8 @@ fn a_sum_is_a_reduction() {
     let kernel = kernel(&[ILOAD, 4, ALOAD_0, ILOAD_2, IALOAD, IADD, ISTORE, 4]).unwrap();
     assert!(matches!(&kernel.kernel.output, Output::Reduce(reductions) if reductions.len() == 1));
     let mut locals = [A, B, 1, 10, 100, 0, 0, 0];
-    kernel.finish(9, &Outcome::Reduced(vec![Some(23)]), &mut locals);
+    let (arguments, count) = kernel.next_run(&Arrays, &locals).unwrap();
+    kernel.finish(&Arrays, &arguments, count, &Outcome::Reduced(vec![Some(23)]), &mut locals);
     assert_eq!(locals, [A, B, 10, 10, 123, 0, 0, 0]);
 }
 
@@ -113,7 +120,8 @@ proptest! {
         let index = [ILOAD_2, ILOAD, 4, IMUL, ILOAD, 7, ILOAD, 5, IMUL, IADD];
         let copy = [&[ALOAD_0][..], &index, &[ILOAD, 6, IADD, ALOAD_0], &index, &[IALOAD, IASTORE]].concat();
         let body = [&[ICONST_0, ISTORE, 7, BIPUSH, width, ISTORE_1][..], &counted(7, 1, &copy)].concat();
-        let launch = plan(&kernel(&body).unwrap(), [A, B], [first, first + turns, row, column, shift, 0]);
+        let kernel = kernel(&body).unwrap();
+        let launch = plan(&kernel, [A, B], [first, first + turns, row, column, shift, 0]);
 
         let cells = |i: i32, shift: i32| (0..i32::from(width)).map(move |j| i * row + j * column + shift);
         let in_range = |cell: &i32| (0..LENGTH).contains(cell);
@@ -123,6 +131,9 @@ proptest! {
         let is_independent = all().all(|i| all().all(|k| !meet(i, k)));
         match launch {
             Ok(launch) => {
+                let reach = |i: i32, j: i32| [0, shift].map(|shift| i * row + j * column + shift);
+                let crosses = |i| (0..width.into()).any(|j| (0..width.into()).any(|k| j != k && in_range(&reach(i, j)[1]) && reach(i, k).contains(&reach(i, j)[1])));
+                prop_assert!(kernel.kernel.spread(&Arrays, &launch).is_none() || !all().any(crosses));
                 prop_assert!(is_independent);
                 prop_assert_eq!(launch.cannot_fail, all().flat_map(touched).all(|cell| in_range(&cell)));
             }

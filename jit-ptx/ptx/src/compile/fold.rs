@@ -1,12 +1,12 @@
 //! One level of a reduction's tree. Each thread combines a run of rows from left to right, so operands keep their order.
 
 use cortado_api::VmView;
-use cortado_graph::kernel::{Operator, Reduction};
+use cortado_graph::kernel::{Operator, Reduction, Row};
 
 use super::entry::Entry;
 use super::lower::{Lowered, lower};
 use super::writer::{Class, Operand, compute, emit};
-use super::{Row, presence};
+use super::{places, presence, store_row};
 use crate::footprint::{Footprint, Source};
 
 /// How many rows become one.
@@ -33,7 +33,7 @@ pub fn fold<'a>(
     out.bind(turn);
     let is_present = compute!(out, Class::Int, "ld.global.u8", presence(&entry, term_flags, number));
     emit!(out, "@{} bra {next}", out.compare("eq", is_present, 0));
-    let places = row.places(&entry, term_rows, number).into_iter().zip(&totals);
+    let places = places(&entry, row, term_rows, number).into_iter().zip(&totals);
     let terms: Vec<_> =
         places.map(|((suffix, address), total)| compute!(out, total.class(), "ld.global.{suffix}", address)).collect();
     emit!(out, "@{} bra {combine}", out.compare("ne", has_totals, 0));
@@ -60,7 +60,7 @@ pub fn fold<'a>(
     out.bind(next);
     emit!(out, "add.s64 {number}, {number}, 1");
     emit!(out, "@{} bra {turn}", out.compare("lt", number, end));
-    row.store(&entry, rows, &totals);
+    store_row(&entry, row, rows, &totals);
     emit!(out, "st.global.u8 {}, {has_totals}", presence(&entry, flags, entry.number));
     Ok(entry)
 }

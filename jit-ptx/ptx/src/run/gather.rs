@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use cortado_api::ClassId;
 use cortado_graph::ir::Cell;
+use cortado_graph::kernel::Extent;
 use cortado_heap::{ObjRef, ShapeKind, Slot, layout};
 use hashbrown::{HashMap, HashSet};
 
@@ -26,6 +27,7 @@ pub struct Target {
 pub struct Gathering<'a> {
     footprint: &'a Footprint,
     is_subtype: &'a dyn Fn(ClassId, ClassId) -> bool,
+    extents: &'a [Extent],
     image: &'a mut Image,
     places: HashMap<ObjRef, usize>,
     /// The objects that each variable can hold, and those of them that are still to be looked at.
@@ -63,12 +65,14 @@ impl<'a> Gathering<'a> {
     pub fn new(
         footprint: &'a Footprint,
         is_subtype: &'a dyn Fn(ClassId, ClassId) -> bool,
+        extents: &'a [Extent],
         image: &'a mut Image,
     ) -> Self {
         image.begin();
         Self {
             footprint,
             is_subtype,
+            extents,
             image,
             places: HashMap::new(),
             held: HashSet::new(),
@@ -127,13 +131,21 @@ impl<'a> Gathering<'a> {
                 self.image.put(place + layout::HASH_OFFSET, &answers.to_le_bytes());
             }
             Use::Read(cells) | Use::Write(cells) => {
-                let Some(bytes) = extent(object, cells).filter(|bytes| !bytes.is_empty()) else { return };
+                let (Cells::Field { cell, .. } | Cells::Elements { cell }) = cells;
+                let reached =
+                    |all: Range<usize>| match self.extents.iter().find(|it| it.array == object.address() as u64) {
+                        Some(Extent { elements, .. }) => {
+                            all.start + (elements.start << cell.shift())
+                                ..all.end.min(all.start + (elements.end << cell.shift()))
+                        }
+                        None => all,
+                    };
+                let Some(bytes) = extent(object, cells).map(reached).filter(|bytes| !bytes.is_empty()) else { return };
                 let (offset, start) = (bytes.start, place + bytes.start);
                 if matches!(cells, Cells::Field { .. }) || self.copied.insert(start) {
                     // SAFETY: `extent` found these bytes in the object, which no collection moves meanwhile.
                     self.image.put(start, unsafe { std::slice::from_raw_parts(object.at(offset), bytes.len()) });
                 }
-                let (Cells::Field { cell, .. } | Cells::Elements { cell }) = cells;
                 if usage == Use::Write(cells) && self.targeted.insert(start << 2 | usize::from(cell.shift())) {
                     let (bytes, cell_size) = (start..start + bytes.len(), 1 << cell.shift());
                     self.targets.push(Target { object: object.address(), offset, bytes, cell_size });

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use cortado_api::Outcome;
 use cortado_gpu::{Address, Argument, Buffer, Device};
-use cortado_graph::ir::Cell;
-use cortado_graph::kernel::Launch;
+use cortado_graph::kernel::{Launch, Row};
 
 use crate::Error;
-use crate::compile::{FAN_IN, Module, NO_FAILURE, Row};
+use crate::compile::{FAN_IN, Module, NO_FAILURE};
 
 /// Few enough that a block fits however many registers a thread takes.
 const BLOCK: u64 = 128;
@@ -25,31 +24,40 @@ const FIRST_SLICE_WORK: f64 = 5e7;
 /// A module, and the arguments for its inputs.
 pub type Bound<'a> = (&'a Module, &'a Vec<Argument>);
 
+/// The buffers of a run, which are kept for the next: allocating makes a driver wait for the device, and is slow.
+#[derive(Default)]
+pub struct Scratch {
+    status: Option<Buffer>,
+    rows: [[Option<Buffer>; 2]; 2],
+}
+
+fn at_least<'a>(device: &Arc<dyn Device>, held: &'a mut Option<Buffer>, size: u64) -> Result<&'a Buffer, Error> {
+    let buffer = held.take().filter(|buffer| buffer.size() >= size);
+    Ok(held.insert(buffer.map_or_else(|| Buffer::new(device, size), Ok)?))
+}
+
 pub struct Grid<'a> {
     device: &'a Arc<dyn Device>,
     image: Address,
-    status: Buffer,
+    status: &'a Buffer,
+    /// For the rows of the iterations, and for those of a reduction's tree.
+    rows: std::slice::IterMut<'a, [Option<Buffer>; 2]>,
     count: u64,
     /// How many iterations the next launch may have.
     slice: u64,
 }
 
-struct Rows {
-    values: Buffer,
-    flags: Buffer,
+struct Rows<'a> {
+    values: &'a Buffer,
+    flags: &'a Buffer,
     size: u64,
 }
 
-impl Rows {
-    fn new(device: &Arc<dyn Device>, row: &Row, count: u64) -> Result<Self, Error> {
-        let size = row.size() as u64;
-        Ok(Self { values: Buffer::new(device, count * size)?, flags: Buffer::new(device, count)?, size })
-    }
-
+impl Rows<'_> {
     /// The addresses at which a kernel finds row `index` when it asks for `number`.
     fn arguments(&self, index: u64, number: u64) -> [Argument; 2] {
         let shift = index.wrapping_sub(number);
-        [(&self.values, self.size), (&self.flags, 1)]
+        [(self.values, self.size), (self.flags, 1)]
             .map(|(buffer, size)| Argument::U64(buffer.address().0.wrapping_add(shift.wrapping_mul(size))))
     }
 
@@ -81,15 +89,25 @@ fn next_slice(iterations: u64, time: Duration) -> u64 {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(device: &'a Arc<dyn Device>, image: Address, launch: &Launch) -> Result<Self, Error> {
-        let cautious = ((FIRST_SLICE_WORK / launch.work) as u64).clamp(BLOCK, LARGEST_LAUNCH);
+    pub fn new(
+        device: &'a Arc<dyn Device>,
+        image: Address,
+        launch: &Launch,
+        scratch: &'a mut Scratch,
+    ) -> Result<Self, Error> {
+        let cautious = ((FIRST_SLICE_WORK / launch.effort.work) as u64).clamp(BLOCK, LARGEST_LAUNCH);
         let slice = if device.facts().watchdog { cautious } else { LARGEST_LAUNCH };
-        Ok(Self {
-            device,
-            image,
-            status: Buffer::copy_of(device, &NO_FAILURE.to_le_bytes())?,
-            count: launch.count,
-            slice,
+        let status = at_least(device, &mut scratch.status, 8)?;
+        status.upload(0, &NO_FAILURE.to_le_bytes())?;
+        Ok(Self { device, image, status, rows: scratch.rows.iter_mut(), count: launch.count, slice })
+    }
+
+    fn rows(&mut self, row: &Row, count: u64) -> Result<Rows<'a>, Error> {
+        let ([values, flags], size) = (self.rows.next().expect("a run takes two sets of rows"), row.size() as u64);
+        Ok(Rows {
+            values: at_least(self.device, values, count * size)?,
+            flags: at_least(self.device, flags, count)?,
+            size,
         })
     }
 
@@ -107,7 +125,7 @@ impl<'a> Grid<'a> {
     }
 
     fn collect(&mut self, body: Bound<'_>, row: &Row) -> Result<Outcome, Error> {
-        let (rows, mut elements) = (Rows::new(self.device, row, self.count.min(BATCH))?, Vec::new());
+        let (rows, mut elements) = (self.rows(row, self.count.min(BATCH))?, Vec::new());
         for batch in self.batches() {
             self.iterate(body, batch.clone(), &rows.arguments(0, batch.start))?;
             rows.download(batch.end - batch.start, &mut elements)?;
@@ -118,8 +136,7 @@ impl<'a> Grid<'a> {
     /// The first row carries the result so far from batch to batch.
     fn reduce(&mut self, body: Bound<'_>, fold: Bound<'_>, row: &Row) -> Result<Outcome, Error> {
         let capacity = 1 + self.count.min(BATCH);
-        let (terms, spare) =
-            (Rows::new(self.device, row, capacity)?, Rows::new(self.device, row, capacity.div_ceil(FAN_IN))?);
+        let (terms, spare) = (self.rows(row, capacity)?, self.rows(row, capacity.div_ceil(FAN_IN))?);
         terms.flags.fill(0, 1, 0)?;
         for batch in self.batches() {
             self.iterate(body, batch.clone(), &terms.arguments(1, batch.start))?;
@@ -134,12 +151,7 @@ impl<'a> Grid<'a> {
         }
         let mut totals = Vec::new();
         terms.download(1, &mut totals)?;
-        let total = |(index, &cell): (usize, &Cell)| {
-            let bytes = totals.get(index * row.stride()..)?.get(..1 << cell.shift())?;
-            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            Some(if cell == Cell::I32 { bits as i32 as u64 } else { bits })
-        };
-        Ok(Outcome::Reduced(row.0.iter().enumerate().map(total).collect()))
+        Ok(Outcome::Reduced((0..row.0.len()).map(|index| row.column(&totals, index).next()).collect()))
     }
 
     fn iterate(&mut self, body: Bound<'_>, mut numbers: Range<u64>, own: &[Argument]) -> Result<(), Error> {

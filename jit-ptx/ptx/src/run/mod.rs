@@ -12,7 +12,7 @@ use cortado_gpu::{Address, Argument, Device};
 use cortado_graph::kernel::Launch;
 use cortado_heap::ObjRef;
 use gather::{Gathering, Target};
-use grid::Grid;
+use grid::{Grid, Scratch};
 use image::Image;
 use parking_lot::Mutex;
 
@@ -26,7 +26,7 @@ const GAP: usize = 4096;
 /// Runs kernels on one device, and remembers what they left there.
 #[derive(Default)]
 pub struct Launcher {
-    image: Mutex<Image>,
+    held: Mutex<(Image, Scratch)>,
 }
 
 /// Part of the image, as the device has it after a kernel.
@@ -45,14 +45,13 @@ impl Launcher {
         host: &mut dyn Host,
     ) -> Result<Outcome, Error> {
         // Waiting here would hold up a collection that the other thread may be waiting for.
-        let image = &mut *self.image.try_lock().ok_or(Error::Busy)?;
-        let program = kernel.program(launch.cannot_fail);
+        let (image, scratch) = &mut *self.held.try_lock().ok_or(Error::Busy)?;
         let is_subtype = |class, other| host.is_subtype(class, other);
-        let mut gathering = Gathering::new(&program.footprint, &is_subtype, image);
+        let mut gathering = Gathering::new(&kernel.footprint, &is_subtype, &launch.extents, image);
         let mut arguments_of = |module: &Module| {
             module.inputs.iter().map(|&input| argument(input, launch, host, &mut gathering)).collect()
         };
-        let (body_inputs, fold_inputs) = (arguments_of(&program.body), program.fold.as_ref().map(arguments_of));
+        let (body_inputs, fold_inputs) = (arguments_of(&kernel.body), kernel.fold.as_ref().map(arguments_of));
         let mut targets = gathering.finish();
         targets.sort_unstable_by_key(|target| target.bytes.start);
         let kept = keep(&targets, host);
@@ -60,9 +59,9 @@ impl Launcher {
         let mut result = Err(Error::Busy);
         host.blocking(&mut || {
             result = image.upload(device).map_err(Error::from).and_then(|address| {
-                let grid = Grid::new(device, address, launch)?;
-                let fold = program.fold.as_ref().zip(fold_inputs.as_ref());
-                let outcome = grid.run((&program.body, &body_inputs), fold, kernel.row.as_ref())?;
+                let grid = Grid::new(device, address, launch, scratch)?;
+                let fold = kernel.fold.as_ref().zip(fold_inputs.as_ref());
+                let outcome = grid.run((&kernel.body, &body_inputs), fold, kernel.row.as_ref())?;
                 Ok((outcome, fetch(device, address, &targets)?))
             });
         });
@@ -77,7 +76,7 @@ impl Launcher {
             }
             // This also makes room on a device that is full.
             Err(error) => {
-                *image = Image::default();
+                (*image, *scratch) = Default::default();
                 Err(error)
             }
         }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use cortado_api::Outcome;
 use cortado_graph::ir::Cell;
-use cortado_graph::kernel::Output;
+use cortado_graph::kernel::{Output, Row};
 use cortado_math::Native;
 
 use crate::host::{MATH, array};
@@ -80,7 +80,7 @@ fn check_nodes<A: Number, B: Number, R: Number>(nodes: &str, expected: impl Fn(A
     );
     let kernel = kernel(
         &text.replace("%a ", "%first ").replace(": R\n", &format!(": {:?}\n", R::CELL.ty())),
-        Output::Collect(R::CELL),
+        Output::Collect(Row(vec![R::CELL])),
     );
     let outcome = Rig::default().run(&kernel, a.len(), &[array(&a), array(&b)]);
     let Ok(Outcome::Collected(bytes)) = outcome else { panic!("{nodes}: {outcome:?}") };

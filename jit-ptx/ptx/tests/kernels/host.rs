@@ -115,7 +115,8 @@ impl Host for TestHost {
         fn place(&Self) -> String;
         fn values(&Self) -> Vec<u64>;
         fn set_locals(&mut Self, &[u64]);
-        fn size_of(&Self, u64) -> usize;
+        fn pinning(&mut Self, &[u64], &mut dyn FnMut());
+        fn link_ahead(&mut Self) -> bool;
         fn stop_request(&Self) -> &'static AtomicBool;
         fn busy_threads(&Self) -> usize;
         fn lease(&mut Self, &[Assumption], &[ObjectConstant]) -> Lease;

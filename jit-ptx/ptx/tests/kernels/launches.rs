@@ -3,7 +3,7 @@
 use cortado_api::Outcome;
 use cortado_gpu::sim::Config;
 use cortado_graph::ir::{BinaryOp, Cell, Type};
-use cortado_graph::kernel::{Operator, Output, Reduction};
+use cortado_graph::kernel::{Operator, Output, Reduction, Row};
 use cortado_ptx::{DeviceKernel, Error};
 
 use crate::host::*;
@@ -24,7 +24,7 @@ fn increment() -> DeviceKernel {
         %guard = Guard Less false - ( %state %first %zero ) -> %again
         %again = Load I32 16 2 Element false ( %from %i ) -> %return : Int
         %return = Return ( %again )";
-    kernel(text, Output::Collect(Cell::I32))
+    kernel(text, Output::Collect(Row(vec![Cell::I32])))
 }
 
 fn ramp(start: i32) -> Vec<i32> {
@@ -126,7 +126,7 @@ const FILTER: &str = "
 fn a_watchdog_cuts_the_range_and_the_order_stays() {
     for watchdog in [false, true] {
         let mut rig = Rig::new(Config { watchdog, ..Config::default() });
-        let outcome = rig.run(&kernel(FILTER, Output::Collect(Cell::I32)), N, &[]);
+        let outcome = rig.run(&kernel(FILTER, Output::Collect(Row(vec![Cell::I32]))), N, &[]);
         assert_eq!(outcome, collected(ramp(0).into_iter().filter(|i| i & 2 == 0)));
         assert_eq!(rig.gpu.traffic().launches > 1, watchdog);
     }
@@ -200,5 +200,8 @@ fn a_list_is_followed_to_its_end() {
         %next = Load Compressed 12 0 Field class6 false ( %link _ ) -> %back : Reference
         %back = End";
     let head = (1..=100).fold(0, |next, value| object(LINK, &[value, next as u32]));
-    assert_eq!(Rig::default().run(&kernel(text, Output::Collect(Cell::I32)), 2, &[head]), collected([5050, 5051]));
+    assert_eq!(
+        Rig::default().run(&kernel(text, Output::Collect(Row(vec![Cell::I32]))), 2, &[head]),
+        collected([5050, 5051])
+    );
 }

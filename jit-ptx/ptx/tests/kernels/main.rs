@@ -11,7 +11,7 @@ use cortado_gpu::sim::{Config, Simulator};
 use cortado_gpu::{Device, Gpu};
 use cortado_graph::Schedule;
 use cortado_graph::ir::Graph;
-use cortado_graph::kernel::{Function, Kernel, Launch, Output};
+use cortado_graph::kernel::{Effort, Function, Launch, Output};
 use cortado_ptx::{DeviceKernel, Error, Launcher};
 use host::{TestHost, View};
 
@@ -25,8 +25,7 @@ fn function(text: &str) -> Function {
 /// `%number` is the iteration, and `%i` the same as an `Int`.
 fn kernel(text: &str, output: Output) -> DeviceKernel {
     let checked = function(&format!("%number = Parameter 0 : Long\n%i = Unary Convert Int ( %number ) : Int\n{text}"));
-    let kernel = Kernel { checked, unchecked: None, arguments: vec![], output, assumptions: vec![], constants: vec![] };
-    DeviceKernel::compile(&kernel, "Tést.kernel", &View::new(), &Diagnostics::default()).unwrap()
+    DeviceKernel::compile(&checked, &output, "Tést.kernel", &View::new(), &Diagnostics::default()).unwrap()
 }
 
 struct Rig {
@@ -44,7 +43,8 @@ impl Rig {
 
     fn run(&mut self, kernel: &DeviceKernel, count: usize, arguments: &[u64]) -> Result<Outcome, Error> {
         let (count, arguments) = (count as u64, arguments.to_vec());
-        let launch = Launch { count, arguments, cannot_fail: false, work: 1e5, bytes_read: 0, bytes_written: 0 };
+        let launch =
+            Launch { count, arguments, effort: Effort { work: 1e5, ..Effort::default() }, ..Launch::default() };
         self.launcher.run(kernel, &self.device, &launch, &mut self.host)
     }
 }

@@ -12,6 +12,7 @@ mod registers;
 mod sites;
 mod uses;
 
+use cortado_api::abi::Target;
 use cortado_api::{Bailout, CompileRequest, CompiledCode, Compiler, Diagnostics, MethodRef, VmView};
 use cortado_graph::{Optimiser, Schedule, ir::Graph};
 
@@ -46,10 +47,7 @@ unsafe impl Compiler for GraphCompiler {
         check_processor()?;
         let optimised = self.optimiser.optimise(vm, request, diagnostics)?;
         let entry = if request.loop_entry.is_some() { Entry::Loop } else { Entry::Call };
-        let mut masm = MacroAssembler::new(vm.target());
-        if self.may_use_avx512 && has_fast_avx512() {
-            masm.vector_bytes = 64;
-        }
+        let masm = assembler(vm.target(), self.may_use_avx512);
         let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry)?;
         let code = CompiledCode {
             assumptions: optimised.assumptions,
@@ -85,6 +83,14 @@ pub(crate) fn generate(
     let allocation = registers::allocate(&lir)?;
     let placed = places::follow(graph, &lir, &allocation)?;
     emit::emit(masm, lir, &allocation, placed, entry)
+}
+
+pub(crate) fn assembler(target: Target, may_use_avx512: bool) -> MacroAssembler {
+    let mut masm = MacroAssembler::new(target);
+    if may_use_avx512 && has_fast_avx512() {
+        masm.vector_bytes = 64;
+    }
+    masm
 }
 
 /// The processors from before VBMI2 lower their clock when they use 64-byte vectors.

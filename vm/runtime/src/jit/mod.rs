@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use self::arena::Arena;
 use self::code::CodeCache;
 pub(crate) use self::code::Installed;
-use self::offload::Leases;
+use self::offload::{Leases, Resting};
 use self::queue::Queue;
 pub(crate) use self::tiers::Tiers;
 use crate::execution::{JavaFrame, entry};
@@ -37,6 +37,7 @@ pub(crate) struct Jit {
     baseline: Option<Box<dyn Compiler>>,
     optimiser: Option<Box<dyn Compiler>>,
     offloader: Option<Box<dyn Offloader>>,
+    resting: Resting,
     leases: Leases,
     highest_level: Level,
     controller: Mutex<Box<dyn Controller>>,
@@ -67,6 +68,7 @@ impl Jit {
             baseline,
             optimiser,
             offloader,
+            resting: Resting::default(),
             leases: Leases::default(),
             highest_level,
             policy: controller.policy(),

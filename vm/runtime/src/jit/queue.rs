@@ -67,6 +67,7 @@ impl Queue {
 impl Jit {
     fn serve(&self) {
         let thread = Thread::new();
+        thread.is_compiler.store(true, std::sync::atomic::Ordering::Relaxed);
         thread.attach().into_native();
         loop {
             self.compile(thread, self.queue.take());

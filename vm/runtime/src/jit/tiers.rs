@@ -35,6 +35,7 @@ pub(crate) struct Tiers {
     pub(super) loops: OnceLock<Box<[Loop]>>,
     /// The offloader is offered each call.
     pub(super) is_watched: AtomicBool,
+    pub(super) sequential_calls: AtomicU32,
 }
 
 #[derive(Default)]

@@ -28,6 +28,8 @@ pub(super) struct View<'a> {
     used_placeholder: Cell<bool>,
     /// Whether each loop that the compiler asked about was offloaded. `None` for kernels, to which no loop is.
     offloads: Option<RefCell<Vec<(&'static Loop, bool)>>>,
+    /// The instructions that a kernel wants linked.
+    pub to_link: RefCell<Vec<(&'static Method, u32)>>,
 }
 
 impl Jit {
@@ -49,6 +51,7 @@ impl<'a> View<'a> {
             unresolved: RefCell::default(),
             used_placeholder: Cell::new(false),
             offloads: Some(RefCell::default()),
+            to_link: RefCell::default(),
         };
         view.note(method.class());
         view
@@ -58,9 +61,9 @@ impl<'a> View<'a> {
         Self { offloads: None, ..self }
     }
 
-    /// Whether a loop has started or stopped being offloaded since the compiler asked.
+    /// Whether a loop has started being offloaded since the compiler asked.
     pub fn missed_an_offload(&self) -> bool {
-        let is_stale = |&(offered, answer): &(&Loop, bool)| offered.is_offloaded() != answer;
+        let is_stale = |&(offered, answer): &(&Loop, bool)| offered.has_moved() != answer;
         self.offloads.as_ref().is_some_and(|answers| answers.borrow().iter().any(is_stale))
     }
 
@@ -421,13 +424,13 @@ impl VmView for View<'_> {
         method.offered_loop(header).map(Loop::countdown_address)
     }
 
-    fn is_offloaded(&self, method: MethodRef, header: u32) -> bool {
-        let asked = self.offloads.as_ref().zip(self.method_by(method).offered_loop(header));
-        asked.is_some_and(|(answers, offered)| {
-            let answer = offered.is_offloaded();
-            answers.borrow_mut().push((offered, answer));
-            answer
-        })
+    fn offload_gate(&self, method: MethodRef, header: u32) -> Option<Gate> {
+        let (answers, offered) = self.offloads.as_ref().zip(self.method_by(method).offered_loop(header))?;
+        offered.gate().inspect(|gate| answers.borrow_mut().push((offered, gate.has_moved)))
+    }
+
+    fn request_linking(&self, method: MethodRef, bci: u32) {
+        self.to_link.borrow_mut().push((self.method_by(method), bci));
     }
 
     fn optimised_size(&self, method: MethodRef) -> Option<usize> {

@@ -34,6 +34,8 @@ pub struct Thread {
     /// False while the thread is in native code or blocked, and so counts as stopped.
     pub(crate) running: AtomicBool,
     pub(crate) sample_requested: AtomicBool,
+    /// It runs no Java code.
+    pub(crate) is_compiler: AtomicBool,
     /// For `LockSupport`.
     pub parker: Parker,
     /// For monitors and `Thread.sleep`.
@@ -105,6 +107,7 @@ impl Thread {
                 jni_functions: vm().library.jni_functions(),
                 running: AtomicBool::new(false),
                 sample_requested: AtomicBool::new(false),
+                is_compiler: AtomicBool::new(false),
                 parker: Parker::default(),
                 wakeup: Parker::default(),
                 local: UnsafeCell::default(),

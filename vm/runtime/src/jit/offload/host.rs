@@ -7,8 +7,10 @@ use std::time::Instant;
 use cortado_api::journal::Happening;
 use cortado_api::{Assumption, ClassId, Host, Kept, Lease, LiveField, LiveHeap, MethodRef, ObjectConstant, VmView};
 use cortado_classfile::Kind;
+use hashbrown::HashSet;
 
 use super::leases::Terms;
+use super::linking;
 use crate::classes::lookup;
 use crate::execution::{JavaFrame, SharedFrame};
 use crate::jit::view::{View, has_member};
@@ -30,6 +32,8 @@ pub(super) struct ThreadHost<'a> {
     view: View<'a>,
     kept: Vec<Handle>,
     start: Instant,
+    /// The instructions that it has tried to link.
+    linked: HashSet<(MethodRef, u32)>,
 }
 
 impl Subject {
@@ -50,7 +54,16 @@ impl ThreadHost<'_> {
     ) -> R {
         t.scoped(|t| {
             let view = View::new(jit, t.thread(), subject.method()).for_kernels();
-            let mut host = ThreadHost { jit, t, frame, subject, view, kept: Vec::new(), start: Instant::now() };
+            let mut host = ThreadHost {
+                jit,
+                t,
+                frame,
+                subject,
+                view,
+                kept: Vec::new(),
+                start: Instant::now(),
+                linked: HashSet::new(),
+            };
             let result = call(&mut host);
             host.view.release_constants(&[]);
             result
@@ -136,10 +149,6 @@ impl Host for ThreadHost<'_> {
         locals.iter().enumerate().for_each(|(slot, &bits)| self.frame.set(slot, bits));
     }
 
-    fn size_of(&self, object: u64) -> usize {
-        self.object(object).untracked().size()
-    }
-
     fn keep(&mut self, object: u64) -> Kept {
         self.kept.push(self.t.handle(self.object(object)));
         Kept(self.kept.len() - 1)
@@ -153,12 +162,27 @@ impl Host for ThreadHost<'_> {
         self.t.blocking(body);
     }
 
+    fn pinning(&mut self, objects: &[u64], body: &mut dyn FnMut()) {
+        objects.iter().for_each(|&object| self.t.pin(self.object(object)));
+        self.t.blocking(body);
+        objects.iter().rev().for_each(|&object| self.t.unpin(self.object(object)));
+    }
+
+    fn link_ahead(&mut self) -> bool {
+        let mut requests = self.view.to_link.take();
+        requests.retain(|&(method, bci)| self.linked.insert((method.as_ref(), bci)));
+        requests.iter().for_each(|(method, _)| _ = self.t.handle(method.class().mirror_obj()));
+        requests.into_iter().filter(|&(method, bci)| linking::link_ahead(self.t, JavaFrame { method, bci })).count() > 0
+    }
+
     fn stop_request(&self) -> &'static AtomicBool {
         &threads::STOP_REQUESTED
     }
 
     fn busy_threads(&self) -> usize {
-        let is_busy = |thread: &&crate::Thread| thread.running.load(Relaxed) && !std::ptr::eq(*thread, self.t.thread());
+        let is_busy = |thread: &&crate::Thread| {
+            thread.running.load(Relaxed) && !thread.is_compiler.load(Relaxed) && !std::ptr::eq(*thread, self.t.thread())
+        };
         threads::all_threads().into_iter().filter(is_busy).count()
     }
 

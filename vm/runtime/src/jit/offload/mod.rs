@@ -2,6 +2,7 @@
 
 mod host;
 mod leases;
+mod linking;
 mod loops;
 mod streams;
 
@@ -10,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_api::VmView;
 
 pub(super) use self::leases::Leases;
-pub(super) use self::loops::Loop;
+pub(super) use self::loops::{Loop, Resting};
 use crate::jit::Jit;
 use crate::jit::view::View;
 use crate::{ClassRef, Mutator};

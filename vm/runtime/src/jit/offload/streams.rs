@@ -11,7 +11,10 @@ use crate::jit::Jit;
 use crate::objects::new_array;
 use crate::{Class, Method, Mutator, Obj, Throws, Value, known_fields};
 
-known_fields! { "java/util/stream/AbstractPipeline" { CONSUMED = "linkedOrConsumed" } }
+known_fields! { "java/util/stream/AbstractPipeline" { CONSUMED = "linkedOrConsumed", SOURCE = "sourceStage", PARALLEL = "parallel" } }
+
+/// An operation that ends so many sequential streams in a row is better compiled than watched.
+const SEQUENTIAL_CALLS: u32 = 20_000;
 
 impl Method {
     pub(crate) fn is_watched(&self) -> bool {
@@ -23,10 +26,17 @@ impl Jit {
     /// Offers the call that has just entered `frame`. If the offloader runs it, gives what the method returns.
     pub fn offer_stream(&self, t: &mut Mutator, frame: SharedFrame, method: &'static Method) -> Option<Throws<u64>> {
         let offloader = self.offloader.as_ref()?;
+        // SAFETY: the receiver is live on entry, as the operation has yet to read it.
+        let receiver = || unsafe { Obj::from_bits(frame.get(0)) };
+        if receiver()?.object(SOURCE.offset())?.load(PARALLEL.offset(), Kind::Boolean) == 0 {
+            let calls = method.tiers().sequential_calls.fetch_add(1, Relaxed);
+            method.tiers().is_watched.store(calls < SEQUENTIAL_CALLS || offloader.is_eager(), Relaxed);
+            return None;
+        }
+        method.tiers().sequential_calls.store(0, Relaxed);
         let subject = Subject::Stream(method);
         let answer = ThreadHost::serve(self, t, frame, subject, |host| offloader.run_stream(host, method.as_ref()))?;
-        // SAFETY: the receiver is live on entry, as the operation has yet to read it.
-        unsafe { Obj::from_bits(frame.get(0)) }?.set(CONSUMED.offset(), 1u8);
+        receiver()?.set(CONSUMED.offset(), 1u8);
         Some(t.scoped(|t| materialise(t, answer).map(|value| value.to_bits(t))))
     }
 }

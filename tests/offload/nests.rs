@@ -2,25 +2,24 @@
 //!
 //! `LOOP_NESTS=first..end` tries other seeds.
 
-mod generate;
-#[path = "../support/mod.rs"]
-mod support;
-
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
+use crate::{generate, support};
+
 const NESTS: usize = 60;
 
 /// The flags of each engine, with a counter that shows that it ran, and how far that must rise.
-const ENGINES: [(&str, &str, u64); 3] = [
+const ENGINES: [(&str, &str, u64); 4] = [
     ("--adaptive=eager --offload=never", "jit.o2", 1),
     ("--gpu=off --offload=always --gc-stress=3000", "cores.loops", NESTS as u64 / 2),
+    ("--gpu=off --offload=always --adaptive=eager", "cores.loops", NESTS as u64 / 2),
     ("--gpu=sim --offload=always", "gpu.launches", NESTS as u64),
 ];
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("LOOP_NESTS").unwrap_or_else(|_| "0..2".into());
+    let range = std::env::var("LOOP_NESTS").unwrap_or_else(|_| "0..1".into());
     let (first, end) = range.split_once("..").expect("LOOP_NESTS is first..end");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -42,8 +42,14 @@ impl Writer {
         self.is_tame = self.random.u8(..3) > 0;
         self.variables = [("i", 0), ("k", 0), ("scale", 3)].map(|(name, ty)| (name.into(), ty)).into();
         let [a, b] = self.inputs.map(|ty| TYPES[ty]);
-        let header =
-            self.any_of(&["int i = 2; i < N; i++", "int i = k & 7 | 2; i <= N - 1; i++", "int i = 2; i < N; i += 3"]);
+        let header = self.any_of(&[
+            "int i = 2; i < N; i++",
+            "int i = k & 7 | 2; i <= N - 1; i++",
+            "int i = 2; i < N; i += 3",
+            "int i = N - 1; i > 1; i--",
+            "int i = 2; i != N; i++",
+            "int i = 2; i + 1 < N; i += step",
+        ]);
         let mut body = String::new();
         for _ in 0..self.random.usize(..3) {
             body += &self.local();
@@ -53,9 +59,9 @@ impl Writer {
         }
         let method = format!(
             "static long nest{number}({a}[] a, {b}[] b, {a}[] out, {a}[] grid, {a}[][] rows, int k, double scale) {{\n\
-             int sum = 0; long most = Long.MIN_VALUE; double total = 0;\n\
+             int sum = 0; long most = Long.MIN_VALUE; double total = 0, best = -1; int where = 0, step = k + 1; boolean seen = false;\n\
              for ({header}) {{\n{body}}}\n\
-             return sum + 31 * most + Double.doubleToLongBits(total);\n}}\n"
+             return sum + 31 * most + Double.doubleToLongBits(total) + 7 * Double.doubleToLongBits(best) + (seen ? where : ~where);\n}}\n"
         );
         let call = format!(
             "{{ {a}[] a = ({a}[]) filled(new {a}[N + 2], round), out = round == 2 ? a : new {a}[N + 2];\n\
@@ -86,12 +92,18 @@ impl Writer {
         self.variables.push(("j".into(), 0));
         let body = body(self);
         self.variables.pop();
-        format!("for (int j = 0; j < W; j++) {body}\n")
+        let headers = [
+            "int j = 0; j < W; j++",
+            "int j = W - 1; j >= 0; j--",
+            "int j = i & 1; j < W; j += 2",
+            "int j = 0; j < i % W; j++",
+        ];
+        format!("for ({}) {body}\n", self.any_of(&headers))
     }
 
     fn effect(&mut self) -> String {
         let ty = self.inputs[0];
-        match self.random.u8(..14) {
+        match self.random.u8(..21) {
             0..4 => format!("out[i] = {};\n", self.expression(ty, 3)),
             4 => format!("out[i] += {};\n", self.expression(ty, 2)),
             5 => format!("if ({}) out[i] = {};\n", self.condition(1), self.expression(ty, 2)),
@@ -100,7 +112,29 @@ impl Writer {
             9 => format!("sum += {};\n", self.expression(0, 2)),
             10 => format!("most = Math.max(most, {});\n", self.expression(1, 2)),
             11 => format!("total += {};\n", self.expression(3, 1)),
-            12 => format!("out[i] += out[{}];\n", self.any_of(&["i - 1", "i + 2", "2", "N - i"])),
+            12 => format!("if ({}) total -= {};\n", self.condition(0), self.expression(3, 1)),
+            13 => format!("if ({}) seen = true;\n", self.condition(1)),
+            14 => {
+                let (term, comparison) = (self.expression(3, 1), self.any_of(&["<", ">", ">", ">="]));
+                format!("{{ double term = {term}; if (term {comparison} best) {{ best = term; where = i; }} }}\n")
+            }
+            15 | 16 => {
+                let cells = [
+                    "i * W + j / 2",
+                    "j * N + i",
+                    "i * W + W - 1 - j",
+                    "i * (W - 1) + j",
+                    "i * W + (j + 1) % W",
+                    "i + j",
+                ];
+                let [to, from] = [(); 2].map(|()| self.any_of(&cells));
+                self.inner_loop(|this| format!("grid[{to}] += grid[{from}] + {};", this.expression(ty, 1)))
+            }
+            17 => {
+                let from = self.any_of(&["[i][0]", "[i][j > 0 ? j - 1 : 0]", "[i - 1][j]", "[7][1]"]);
+                self.inner_loop(|this| format!("rows[i][j] -= rows{from} + {};", this.expression(ty, 1)))
+            }
+            18 | 19 => format!("out[i] += out[{}];\n", self.any_of(&["i - 1", "i + 2", "2", "N - i"])),
             _ => format!(
                 "grid[{}] += {};\n",
                 self.any_of(&["i / 2", "2 * i", "i & 63", "N - i"]),
@@ -118,8 +152,19 @@ impl Writer {
         match self.random.u8(..8) {
             0..3 => self.variables[self.random.usize(..self.variables.len())].0.clone(),
             3..7 => {
-                let indices = ["i", "i", "i - 1", "i + 1", "N - i", "k", "i + i / 900 * k", "(int) b[i] & 1023"];
-                let choices = if self.is_tame { 6 } else { indices.len() };
+                let indices = [
+                    "i",
+                    "i",
+                    "i - 1",
+                    "i + 1",
+                    "N - i",
+                    "k",
+                    "i % 7",
+                    "i > 9 ? i - 10 : i",
+                    "i + i / 900 * k",
+                    "(int) b[i] & 1023",
+                ];
+                let choices = if self.is_tame { 8 } else { indices.len() };
                 format!("{}[{}]", self.any_of(&["a", "b"]), self.any_of(&indices[..choices]))
             }
             _ if ty == 2 || ty == 3 => self.any_of(&["0.0", "-0.0", "0.1", "1e-42", "1e30", "Double.NaN", "3"]).into(),

@@ -1,4 +1,4 @@
-//! The threads that help with a collection. They are started when they are first needed.
+//! The threads that help with a collection or a loop. They are started when they are first needed.
 
 use std::sync::{Arc, Once, OnceLock};
 use std::thread;
@@ -23,6 +23,7 @@ struct Shared {
 }
 
 pub struct Gang {
+    name: &'static str,
     most: usize,
     size: OnceLock<usize>,
     started: Once,
@@ -31,8 +32,8 @@ pub struct Gang {
 
 impl Gang {
     /// A gang of one thread for each core, but no more than `most`.
-    pub fn new(most: usize) -> Self {
-        Self { most, size: OnceLock::new(), started: Once::new(), shared: Arc::default() }
+    pub fn new(name: &'static str, most: usize) -> Self {
+        Self { name, most, size: OnceLock::new(), started: Once::new(), shared: Arc::default() }
     }
 
     /// How many threads can work at once, the calling thread included.
@@ -67,7 +68,7 @@ impl Gang {
         for _ in 1..self.size() {
             let shared = Arc::clone(&self.shared);
             // No job needs helpers, so a system that has no thread to spare only makes it slower.
-            _ = thread::Builder::new().name("gc".into()).spawn(move || shared.serve());
+            _ = thread::Builder::new().name(self.name.into()).spawn(move || shared.serve());
         }
     }
 }
