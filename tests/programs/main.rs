@@ -61,7 +61,7 @@ struct Suite {
     options: &'static str,
     /// The modes for every JDK.
     modes: &'static [Mode],
-    /// More modes, for the first JDK only.
+    /// More modes, for the first JDK that can run the case.
     more_modes: &'static [Mode],
 }
 
@@ -203,16 +203,19 @@ fn java_files(folder: &str) -> Vec<PathBuf> {
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
-    for (position, jdk) in support::jdks().into_iter().enumerate() {
+    let jdks = support::jdks();
+    for (position, jdk) in jdks.iter().enumerate() {
         for (suite, source) in
             SUITES.iter().flat_map(|suite| java_files(suite.folder).into_iter().map(move |file| (suite, file)))
         {
             let text = fs::read_to_string(&source).unwrap();
             let case = Arc::new(Case { suite, jdk: jdk.clone(), source, text, expected: OnceLock::new() });
-            if case.number("release") > jdk.release.cast_signed() {
+            let can_run = |jdk: &Jdk| case.number("release") <= jdk.release.cast_signed();
+            if !can_run(jdk) {
                 continue;
             }
-            for mode in suite.modes.iter().chain(if position == 0 { suite.more_modes } else { &[] }) {
+            let is_first = !jdks[..position].iter().any(can_run);
+            for mode in suite.modes.iter().chain(if is_first { suite.more_modes } else { &[] }) {
                 let (name, case) =
                     (format!("jdk{}::{}::{}::{}", jdk.release, suite.name, case.name(), mode.name), case.clone());
                 trials.push(Trial::test(name, move || case.check(mode)));

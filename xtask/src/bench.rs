@@ -25,20 +25,23 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     ensure!(runs > 0, "--runs must be at least 1");
     let suite: String = arguments.opt_value_from_str("--suite")?.unwrap_or_default();
     let folder = root().join("benches").join(suite);
-    let programs = files(&folder, "java")?;
+    let jdk = jdk::ensure()?;
+    let mut programs = files(&folder, "java")?;
+    programs.retain(|file| header(file, "release").parse().unwrap_or(0) <= jdk.release);
     let all: Vec<OsString> = programs.iter().filter_map(|file| Some(file.file_stem()?.into())).collect();
     let names = Some(arguments.finish()).filter(|names| !names.is_empty()).unwrap_or_else(|| all.clone());
     for name in &names {
-        ensure!(all.contains(name), "there is no benchmark {name:?}; there are {all:?}");
+        ensure!(all.contains(name), "there is no benchmark {name:?} for JDK {}; there are {all:?}", jdk.release);
     }
 
-    let (jdk, cortado, classes) = (jdk::ensure()?, build()?, target()?.join("benches"));
+    let (cortado, classes) = (build()?, target()?.join("benches"));
     compile(&jdk, &programs, &classes)?;
+    let library_path = build_libraries(&jdk, &folder, &classes)?;
     let measure = |vm: &Path, flags: &str, name| {
-        let source = fs::read_to_string(folder.join(name).with_extension("java"))?;
-        let own = source.lines().find_map(|line| line.strip_prefix("// vm: ")).unwrap_or("");
-        let flags = [own, flags, &both].into_iter().flat_map(str::split_whitespace);
-        time(Command::new(vm).env("JAVA_HOME", &jdk.home).args(flags).arg("-cp").arg(&classes).arg(name))
+        let own = header(&folder.join(name).with_extension("java"), "vm");
+        let flags = [&own, flags, &both].into_iter().flat_map(str::split_whitespace);
+        let mut command = Command::new(vm);
+        time(command.env("JAVA_HOME", &jdk.home).args(flags).args(&library_path).arg("-cp").arg(&classes).arg(name))
     };
 
     println!("{:<24}{:>12}{:>12}{:>8}", format!("JDK {}", jdk.release), "cortado ms", "java ms", "ratio");
@@ -57,6 +60,24 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     }
     println!("{:<48}{:>8.2}", "geometric mean", (logarithms / names.len() as f64).exp());
     Ok(())
+}
+
+/// What a line such as `// vm: -Xmx1g` says in a program.
+fn header(program: &Path, key: &str) -> String {
+    let (source, prefix) = (fs::read_to_string(program).unwrap_or_default(), format!("// {key}: "));
+    source.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap_or("").to_owned()
+}
+
+/// Makes a library of each C file in `folder`, and returns the option that finds them, if there are any.
+fn build_libraries(jdk: &Jdk, folder: &Path, output: &Path) -> Result<Option<String>> {
+    let sources = files(folder, "c")?;
+    for source in &sources {
+        let library = output.join(format!("lib{}.so", source.file_stem().unwrap_or_default().display()));
+        let mut cc = Command::new("cc");
+        cc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"));
+        run(cc.args(["-O2", "-shared", "-fPIC", "-o"]).arg(library).arg(source))?;
+    }
+    Ok((!sources.is_empty()).then(|| format!("-Djava.library.path={}", output.display())))
 }
 
 /// Compiles programs together with the benchmarks' library.

@@ -44,7 +44,7 @@ impl NativeKernel {
                 matches!(condition.test, Test::Subtype | Test::InstanceOf { how: SubtypeTest::General, .. })
             }
             Op::Return => graph.inputs(node).len() >= RESULTS,
-            Op::Unwind | Op::CurrentThread => true,
+            Op::Unwind | Op::CurrentThread | Op::ThreadState => true,
             ref op => op.has_state(),
         };
         if arguments > RESULTS || graph.nodes().any(needs_the_vm) {

@@ -61,6 +61,8 @@ pub enum Linker {
     Special,
     Virtual,
     Interface,
+    /// Calls a C function, in the way that its last argument, a `NativeEntryPoint`, describes.
+    Native,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use cortado_home::Jdk;
-use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, ThreadStatus};
+use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, Thread, ThreadStatus};
 
 use crate::boot_classes::BootClasses;
 use crate::natives::access_control;
@@ -115,6 +115,10 @@ impl Library for OpenJdk {
 
     fn jni_functions(&self) -> *const c_void {
         jni::functions()
+    }
+
+    fn attach_for_upcall(&self) -> Option<&'static Thread> {
+        threads::current().or_else(threads::attach_until_exit)
     }
 
     fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus) {

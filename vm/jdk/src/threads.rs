@@ -168,6 +168,24 @@ pub fn attach() -> Mutator {
     attach_as(Thread::new())
 }
 
+/// Attaches the calling OS thread as a daemon, in native code, and detaches it when it ends.
+#[cold]
+pub fn attach_until_exit() -> Option<&'static Thread> {
+    struct Farewell;
+    impl Drop for Farewell {
+        fn drop(&mut self) {
+            // SAFETY: the thread is ending, so it is in native code and has no Java frames.
+            current().inspect(|thread| detach(unsafe { Mutator::reclaim(thread) }));
+        }
+    }
+    thread_local!(static FAREWELL: Farewell = const { Farewell });
+    FAREWELL.try_with(|_| ()).ok()?;
+    let mut t = attach();
+    adopt(&mut t, None, None, true).ok()?;
+    t.into_native();
+    current()
+}
+
 fn attach_as(record: &'static Thread) -> Mutator {
     CURRENT.set(Some(record));
     record.attach()

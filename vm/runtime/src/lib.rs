@@ -9,6 +9,7 @@ pub mod classes;
 pub mod continuations;
 pub mod exceptions;
 pub mod execution;
+pub mod foreign;
 pub mod gc;
 mod jit;
 mod library;

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use crate::Leaf;
-use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, Value};
+use crate::{ClassRef, Handle, Method, Mutator, Obj, Thread, Throws, Value};
 
 /// A native method that the VM supplies. It runs as the VM, and its arguments start with the receiver.
 pub type VmNative = fn(&mut Mutator, &[Value]) -> Throws<Value>;
@@ -87,6 +87,9 @@ pub trait Library: Sync {
 
     /// The `JNIEnv` function table.
     fn jni_functions(&self) -> *const c_void;
+
+    /// The calling OS thread, in native code. If it is new to the VM it is attached, as a daemon, until it ends.
+    fn attach_for_upcall(&self) -> Option<&'static Thread>;
 
     fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus);
 

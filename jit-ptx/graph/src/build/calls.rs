@@ -210,6 +210,9 @@ impl Builder<'_> {
 
     /// Looks through a method-handle primitive whose handle or member is constant.
     fn call_through(&mut self, linker: Linker, method: MethodRef, invoke: Invoke<'_>) -> Returns {
+        if linker == Linker::Native {
+            return self.emit_call(Some(method), &[], invoke);
+        }
         let all = invoke.arguments;
         let (named, arguments) =
             if linker == Linker::InvokeBasic { (all[0], all) } else { (all[all.len() - 1], &all[..all.len() - 1]) };

@@ -91,6 +91,8 @@ spelled_enum! {
         VectorLoop { streams: u32, steps: Arc<[(Cell, Step)]> },
         /// `ThreadState::current_thread`.
         CurrentThread,
+        /// The address of the `ThreadState`, as a `Long`. It is stale after the next site.
+        ThreadState,
         /// `(object)`: no code, but the object is live until here.
         KeepAlive,
         /// A hint that the thread is spinning.
@@ -368,7 +370,7 @@ spelled_enum! {
         I8, U8, I16, U16, I32, I64, F32, F64,
         /// A reference in 32 bits, shifted by `Target::reference_shift`.
         Compressed,
-        /// A reference in 64 bits, outside the heap. Only loaded.
+        /// A reference in 64 bits, outside the heap.
         Address,
     }
 }

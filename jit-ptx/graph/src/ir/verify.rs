@@ -59,9 +59,14 @@ impl Graph {
         let is = |node: NodeId, kind| node != NodeId::ABSENT && self.kind(node) == kind;
         let many = usize::MAX;
         let (least, most) = match op {
-            Op::Start | Op::Begin { .. } | Op::Catch | Op::End | Op::Fence { .. } | Op::CurrentThread | Op::Pause => {
-                (0, 0)
-            }
+            Op::Start
+            | Op::Begin { .. }
+            | Op::Catch
+            | Op::End
+            | Op::Fence { .. }
+            | Op::CurrentThread
+            | Op::ThreadState
+            | Op::Pause => (0, 0),
             Op::Constant { .. } | Op::Parameter { .. } | Op::Virtual { .. } => (0, 0),
             Op::Return => (0, many),
             Op::Switch { .. } | Op::Unwind | Op::Deoptimise { .. } | Op::EntryCheck | Op::Poll | Op::KeepAlive => {

@@ -115,7 +115,9 @@ fn obstacle(graph: &Graph, node: NodeId) -> Option<&'static str> {
         Op::NewInstance { .. } | Op::NewArray { .. } | Op::NewMultiArray { .. } => "allocates an object that escapes",
         Op::MonitorEnter | Op::MonitorExit => "takes a lock",
         Op::InitialiseClass { .. } => "uses a class that is not initialised yet",
-        Op::Atomic { .. } | Op::Fence { .. } | Op::Pause | Op::CurrentThread => "deals with other threads",
+        Op::Atomic { .. } | Op::Fence { .. } | Op::Pause | Op::CurrentThread | Op::ThreadState => {
+            "deals with other threads"
+        }
         // The builder has refused every call but those of `Math`.
         Op::Call { .. } | Op::Guard { .. } | Op::Divide { .. } | Op::Poll | Op::EntryCheck | Op::KeepAlive => {
             return None;

@@ -62,7 +62,7 @@ fn settle<R>(graph: &mut Graph, vm: &dyn VmView, first: Vec<NodeId>, edit: impl 
 fn is_optional(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::Load { access } => !access.volatile,
-        Op::Divide { .. } | Op::CurrentThread | Op::Box { .. } => true,
+        Op::Divide { .. } | Op::CurrentThread | Op::ThreadState | Op::Box { .. } => true,
         op => !op.is_fixed(),
     }
 }

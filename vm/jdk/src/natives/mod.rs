@@ -6,6 +6,7 @@
 pub mod access_control;
 mod array_copy;
 pub mod continuation;
+mod foreign;
 mod loading;
 mod object;
 pub mod stack_trace;
@@ -20,6 +21,7 @@ pub fn register(natives: &mut Natives) {
     access_control::register(natives);
     array_copy::register(natives);
     continuation::register(natives);
+    foreign::register(natives);
     loading::register(natives);
     object::register(natives);
     stack_trace::register(natives);

@@ -110,8 +110,8 @@ pub fn register(natives: &mut Natives) {
     register_features(natives);
 }
 
-/// The answers that make the library choose its portable paths: there is no class data archive, no
-/// foreign linker and no vector intrinsic.
+/// The answers that make the library choose its portable paths: there is no class data archive and no vector
+/// intrinsic.
 fn register_features(natives: &mut Natives) {
     natives.class("jdk/internal/misc/PreviewFeatures").leaf("isPreviewEnabled", leaf!(|_| vm().enable_preview));
     natives.class("java/util/concurrent/atomic/AtomicLong").leaf("VMSupportsCS8", leaf!(|_| true));
@@ -124,7 +124,6 @@ fn register_features(natives: &mut Natives) {
         "initializeFromArchive",
         "needsClassInitBarrier0",
     ]);
-    natives.class("jdk/internal/vm/ForeignLinkerSupport").inert(&["isSupported0"]);
     natives
         .class("jdk/internal/vm/vector/VectorSupport")
         .inert(&["registerNatives"])

@@ -138,6 +138,7 @@ pub fn linker(class: ClassRef, name: &str, call_descriptor: &str) -> Option<&'st
         "linkToSpecial" => Linker::Special,
         "linkToVirtual" => Linker::Virtual,
         "linkToInterface" => Linker::Interface,
+        "linkToNative" => Linker::Native,
         _ => return None,
     };
     let declaration = polymorphic(class, name)?;

@@ -17,7 +17,8 @@ use crate::{Class, ClassRef, Native, VmNative};
 
 /// A class that may still be under construction.
 #[derive(Clone, Copy)]
-pub(super) struct Owner(pub *const Class);
+#[repr(transparent)]
+pub(crate) struct Owner(pub *const Class);
 
 // SAFETY: it stands for a `ClassRef`.
 unsafe impl Send for Owner {}
@@ -164,7 +165,7 @@ pub struct Method {
     pub(crate) frame_size: AtomicUsize,
     /// In a linker, which argument is the `MemberName`.
     pub(crate) last_argument: usize,
-    pub(super) owner: Owner,
+    pub(crate) owner: Owner,
     code: AtomicPtr<Code>,
     pub name: &'static str,
     pub descriptor: &'static str,
@@ -182,7 +183,7 @@ pub struct Method {
     /// The address of its [`Leaf`](crate::Leaf), or zero.
     pub(crate) leaf: AtomicUsize,
     /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
-    native: AtomicUsize,
+    pub(crate) native: AtomicUsize,
     /// The `invokedynamic` instructions, by ascending bci.
     pub(crate) call_sites: Box<[CallSite]>,
     pub(crate) tiers: OnceLock<Box<Tiers>>,
@@ -239,6 +240,7 @@ impl Method {
         let mut method = Self::new(declaration.owner, declaration.index, names, declaration.access, None);
         method.signature.arguments = std::iter::repeat_n(Kind::Reference, arguments).collect();
         method.linker = Some(linker);
+        method.traits.hidden = true;
         method.last_argument = arguments - 1;
         method.set_entry(crate::execution::linkers::entry_of(linker));
         method

@@ -115,6 +115,14 @@ impl Mutator {
         if self.exhausts_stack_at(&raw const marker as usize) { Err(exceptions::stack_overflow(self)) } else { Ok(()) }
     }
 
+    /// Puts the arguments of a call in the thread's state.
+    #[inline]
+    pub(super) fn pass(&self, arguments: &[Value]) {
+        for (word, argument) in self.state().arguments.iter_mut().zip(arguments) {
+            *word = argument.to_bits(self);
+        }
+    }
+
     /// Calls exactly `method`, initialising its class first if it is static. The arguments start with the receiver,
     /// and must have the types that the descriptor gives.
     pub fn call(&mut self, method: &'static Method, arguments: &[Value]) -> Throws<Value> {
@@ -123,9 +131,7 @@ impl Mutator {
         self.check_stack()?;
         // JNI lets native code call Java while an exception is pending.
         let earlier = self.take_pending();
-        for (index, argument) in arguments.iter().enumerate() {
-            self.state().arguments[index] = argument.to_bits(self);
-        }
+        self.pass(arguments);
         let outer = std::mem::take(&mut self.local().anchor);
         self.local().outer_anchors.push(outer);
         // SAFETY: the arguments are in place, and the stack has room.

@@ -16,12 +16,18 @@ known_fields! {
     "java/lang/invoke/LambdaForm" { ENTRY = "vmentry" }
     "java/lang/invoke/MemberName" { RESOLVED = "method" }
     "java/lang/invoke/ResolvedMethodName" { pub VMTARGET = "vmtarget", pub VMHOLDER = "vmholder" }
+    "jdk/internal/foreign/abi/NativeEntryPoint" { ADAPTER = "downcallStubAddress" }
 }
 
-/// For machine code: the offsets on the way from a method handle to its method, and the scale of references.
-pub(super) static ROUTE: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
+/// For machine code: the offsets on the way from a method handle to its method, the scale of references, and the
+/// offset of a `NativeEntryPoint`'s adapter.
+pub(super) static ROUTE: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
 
 pub(crate) fn entry_of(linker: Linker) -> usize {
+    if let Some(offset) = (linker == Linker::Native).then(|| ADAPTER.try_offset()).flatten() {
+        ROUTE[5].store(offset, Relaxed);
+        return entry::link_to_native();
+    }
     for (word, field) in ROUTE.iter().zip([&FORM, &ENTRY, &RESOLVED, &VMTARGET]) {
         let Some(offset) = field.try_offset() else { return entry::redirected() };
         word.store(offset, Relaxed);

@@ -1,16 +1,12 @@
 //! Calling native methods.
 
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
-
 use cortado_api::abi::MAX_ARGUMENTS;
-use cortado_classfile::Kind;
 use smallvec::SmallVec;
 
-use crate::execution::entry::{Action, CArguments};
+use crate::execution::entry::Action;
 use crate::execution::{Anchor, unwind};
 use crate::threads::monitor;
-use crate::{Handle, Method, Mutator, Native, Obj, Throws, Value, vm};
+use crate::{Method, Mutator, Native, Obj, Throws, Value, foreign, vm};
 
 /// The words of a call, the receiver first.
 #[repr(transparent)]
@@ -57,77 +53,39 @@ impl RawArguments {
     }
 }
 
+/// Runs a native method that the VM supplies. One that JNI supplies comes here only to be bound to its adapter.
 pub(super) extern "C" fn call_native(mut t: Mutator, base: usize, method: &'static Method) -> Action {
     t.local().anchor = Anchor::in_native(base);
-    let outer_floor = t.local().handle_floor;
     let outcome = t.scoped(|t| {
-        // As JNI passes them: a reference is a handle.
-        let mut words = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
-        let kinds = method.signature.arguments.as_slice();
-        for ((word, &kind), &bits) in words.iter_mut().zip(kinds).zip(&t.state().arguments) {
+        let mut arguments = SmallVec::<[Value; 8]>::new();
+        for (&kind, &bits) in method.signature.arguments.iter().zip(&t.state().arguments) {
             // SAFETY: the caller has just passed this argument.
-            let handle = || unsafe { Obj::from_bits(bits) }.map(|object| t.handle(object));
-            word.write(if kind == Kind::Reference { Handle::into_raw(handle()) as u64 } else { bits });
+            arguments.push(unsafe { Value::from_bits(t, kind, bits) });
         }
-        // SAFETY: a word was written for each argument.
-        let result = run(t, method, unsafe { words[..kinds.len()].assume_init_ref() })?;
-        Ok(result.to_bits(t))
+        run(t, method, &arguments)
     });
-    t.local().handle_floor = outer_floor;
-    outcome.map(Action::return_with).unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
-}
-
-/// The value of a word that JNI passes or returns as `kind`.
-#[inline(always)]
-fn from_jni(t: &Mutator, kind: Kind, word: u64) -> Value {
-    // SAFETY: in JNI a reference is a handle, and every other kind is a primitive.
-    unsafe {
-        if kind == Kind::Reference { Handle::from_raw(word as *mut ()).into() } else { Value::from_bits(t, kind, word) }
-    }
+    outcome.unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
 }
 
 #[inline(always)]
-fn run(t: &mut Mutator, method: &'static Method, words: &[u64]) -> Throws<Value> {
+fn run(t: &mut Mutator, method: &'static Method, arguments: &[Value]) -> Throws<Action> {
     t.check_stack()?;
     let native = match method.native() {
         Some(native) => native,
         None => vm().library.bind_native(t, method).inspect(|&native| method.set_native(Some(native)))?,
     };
-    // A handle of its own, as native code may delete those that it is given.
+    let Native::Vm(function) = native else {
+        foreign::adapt_native(t, method)?;
+        t.pass(arguments);
+        return Ok(Action::DECLINE);
+    };
     let subject = || match method.is_static() {
         true => method.class().mirror(),
-        false => t.handle(from_jni(t, Kind::Reference, words[0]).object().expect("the caller checked").obj(t)),
+        false => arguments[0].object().expect("the caller checked the receiver"),
     };
     let lock = method.is_synchronized().then(subject);
     lock.inspect(|&lock| monitor::enter(t, lock));
-    let result = match native {
-        Native::Vm(function) => {
-            let mut arguments = SmallVec::<[_; 8]>::new();
-            for (&kind, &word) in method.signature.arguments.iter().zip(words) {
-                arguments.push(from_jni(t, kind, word));
-            }
-            function(t, &arguments)
-        }
-        Native::Jni(function) => call_jni(t, function, method, words),
-    };
+    let result = function(t, arguments);
     lock.inspect(|lock| _ = monitor::try_exit(t, lock.obj(t)));
-    result
-}
-
-#[inline(always)]
-fn call_jni(t: &mut Mutator, function: *const c_void, method: &Method, words: &[u64]) -> Throws<Value> {
-    let is_float = |kind| matches!(kind, Kind::Float | Kind::Double);
-    let mut arguments = CArguments::default();
-    arguments.push(t.thread().jni_env() as u64, false);
-    if method.is_static() {
-        arguments.push(Handle::into_raw(Some(t.handle(method.class().mirror_obj()))) as u64, false);
-    }
-    for (&kind, &word) in method.signature.arguments.iter().zip(words) {
-        arguments.push(word, is_float(kind));
-    }
-    t.local().handle_floor = t.handle_mark();
-    // SAFETY: JNI gives the function this signature.
-    let (result, kind) = (t.blocking(|| unsafe { arguments.call(function) }), method.signature.result);
-    t.check_pending()?;
-    Ok(from_jni(t, kind, if is_float(kind) { result.float } else { result.integer }))
+    Ok(Action::return_with(result?.to_bits(t)))
 }

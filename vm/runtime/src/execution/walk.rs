@@ -31,9 +31,9 @@ pub(crate) enum Stop {
 pub(crate) struct Anchor {
     pub base: usize,
     /// The address of the word that holds where the frame goes on.
-    return_slot: usize,
+    pub return_slot: usize,
     /// The address of the frame's [`Registers`], if a stub has saved them.
-    registers: usize,
+    pub registers: usize,
 }
 
 impl Anchor {

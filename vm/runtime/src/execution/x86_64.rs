@@ -72,7 +72,7 @@ impl Action {
         Self(3, bytes as u64)
     }
 
-    /// From a leaf: run the method itself.
+    /// From a leaf or a native method's first call: go to the method's own entry, with the thread's arguments.
     pub const DECLINE: Self = Self(0, 0);
 }
 
@@ -204,7 +204,10 @@ cortado_label cortado_resume_interpreter
 cortado_function cortado_native
     cortado_native_frame
     cortado_call_runtime {call_native}
-    jmp .Lleave
+    test eax, eax
+    jnz .Lleave
+    leave
+    jmp .Ldeclined
 
 cortado_function cortado_enter_continuation
     cortado_native_frame
@@ -273,6 +276,12 @@ cortado_label cortado_link_to_static
     add rax, [rip + {route} + 24]
     mov rbx, [rax]
     jmp [rbx]
+cortado_function cortado_link_to_native
+    cortado_spill_arguments
+    mov rax, [rbx + {last_argument}]
+    mov rax, [r15 + {arguments} + 8 * rax]
+    add rax, [rip + {route} + 40]
+    jmp [rax]
 
 // These two pass the call on to another method, or throw, and leave no frame.
 cortado_function cortado_selector
@@ -341,6 +350,7 @@ cortado_function cortado_throw
     mov rbp, rsp
     mov rdx, rax
     cortado_call_runtime {throw}
+cortado_label cortado_transfer
 .Ltransfer:
     mov rsp, [r15 + {transfer_stack_pointer}]
     mov rbp, [r15 + {transfer_base}]
@@ -353,36 +363,6 @@ cortado_function cortado_throw
 .Lcopied:
     mov rax, [r15 + {transfer_result}]
     jmp [r15 + {transfer_target}]
-
-// (function, arguments), called from Rust. Calls a C function as the System V convention has it.
-cortado_function cortado_call_c
-    push rbp
-    mov rbp, rsp
-    mov r10, rsi
-    mov r11, rdi
-    test dl, 1
-    jz .Lpush_next
-    push rax
-.Lpush_next:
-    sub rdx, 1
-    jb .Lpushed
-    push [rcx + 8 * rdx]
-    jmp .Lpush_next
-.Lpushed:
-.irp number, 0, 1, 2, 3, 4, 5, 6, 7
-    movsd xmm\number, [r10 + 48 + 8 * \number]
-.endr
-    mov rdi, [r10]
-    mov rsi, [r10 + 8]
-    mov rdx, [r10 + 16]
-    mov rcx, [r10 + 24]
-    mov r8, [r10 + 32]
-    mov r9, [r10 + 40]
-    mov eax, 8
-    call r11
-    movq rdx, xmm0
-    leave
-    ret
 "#,
     arguments = const thread::ARGUMENTS,
     stack_limit = const thread::STACK_LIMIT,
@@ -436,6 +416,7 @@ labels! {
     invoke_basic = cortado_invoke_basic,
     link_to_static = cortado_link_to_static,
     link_to_special = cortado_link_to_special,
+    link_to_native = cortado_link_to_native,
     /// The entry point of the other linkers, and of abstract methods.
     redirected = cortado_redirected,
     /// What an interface table calls until its entry has been selected.
@@ -452,6 +433,8 @@ labels! {
     return_to_mount = cortado_return_to_mount,
     /// Restores the [`Registers`] at the stack pointer, and returns.
     leave_stub = cortado_leave_stub,
+    /// Follows the thread's [`Transfer`].
+    transfer = cortado_transfer,
     first_stub = cortado_stubs,
     throw = cortado_throw,
 }
@@ -474,49 +457,6 @@ pub(super) fn for_this_processor<F: LeafBody>() -> usize {
     }
     let is_wide = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
     (if is_wide { wide::<F> as *const () } else { plain::<F> as *const () }) as usize
-}
-
-/// The arguments of a C function.
-#[derive(Default)]
-pub(crate) struct CArguments {
-    /// Six general registers, and then eight vector registers.
-    registers: [u64; 14],
-    integers: usize,
-    floats: usize,
-    stack: Vec<u64>,
-}
-
-#[repr(C)]
-pub(crate) struct CResult {
-    pub integer: u64,
-    pub float: u64,
-}
-
-impl CArguments {
-    #[inline(always)]
-    pub fn push(&mut self, bits: u64, is_float: bool) {
-        let (used, range) = if is_float { (&mut self.floats, 6..14) } else { (&mut self.integers, 0..6) };
-        match self.registers[range].get_mut(*used) {
-            Some(register) => *register = bits,
-            None => self.stack.push(bits),
-        }
-        *used += 1;
-    }
-
-    /// # Safety
-    /// `function` must be a C function that takes these arguments.
-    pub unsafe fn call(&self, function: *const c_void) -> CResult {
-        unsafe extern "C" {
-            fn cortado_call_c(
-                function: *const c_void,
-                registers: *const u64,
-                words: usize,
-                stack: *const u64,
-            ) -> CResult;
-        }
-        // SAFETY: the caller vouches for the function.
-        unsafe { cortado_call_c(function, self.registers.as_ptr(), self.stack.len(), self.stack.as_ptr()) }
-    }
 }
 
 /// Calls `method`. If it throws, the exception is left pending.

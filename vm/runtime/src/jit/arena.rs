@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-pub(super) struct Arena {
+pub(crate) struct Arena {
     pub range: Range<usize>,
     granule: usize,
     free: Mutex<FreeRanges>,

@@ -18,7 +18,7 @@ use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, Ob
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
-use self::arena::Arena;
+pub(crate) use self::arena::Arena;
 use self::code::CodeCache;
 pub(crate) use self::code::Installed;
 use self::offload::{Leases, Resting};

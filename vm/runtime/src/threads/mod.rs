@@ -8,6 +8,7 @@ mod thread;
 
 pub use mutator::Mutator;
 pub use parker::Parker;
-pub(crate) use safepoint::{STOP_REQUESTED, request_samples};
+pub(crate) use safepoint::{STOP_REQUESTED, request_samples, wait_for_restart};
 pub use safepoint::{StoppedWorld, all_threads};
+pub(crate) use thread::Local;
 pub use thread::{Thread, spawn};

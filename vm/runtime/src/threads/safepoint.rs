@@ -31,7 +31,7 @@ pub(super) fn resume(thread: &Thread) {
 }
 
 #[cold]
-fn wait_for_restart(thread: &Thread) {
+pub(crate) extern "C" fn wait_for_restart(thread: &Thread) {
     while STOP_REQUESTED.load(SeqCst) {
         suspend(thread);
         GATE.1.wait_while(&mut GATE.0.lock(), |()| STOP_REQUESTED.load(SeqCst));

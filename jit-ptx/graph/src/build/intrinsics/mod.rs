@@ -5,6 +5,7 @@ mod classes;
 mod numbers;
 mod raw_memory;
 mod strings;
+mod threads;
 
 use cortado_api::{MethodInfo, MethodRef, TrapReason};
 use cortado_classfile::{Access as Modifiers, Kind};
@@ -37,6 +38,7 @@ impl Builder<'_> {
             | "java/lang/Float"
             | "java/lang/Double" => self.number_intrinsic(&info, invoke.arguments),
             "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(&info, invoke.arguments)?,
+            "java/lang/Thread" | "java/lang/VirtualThread" => self.thread_intrinsic(&info, invoke.arguments),
             "java/lang/Class" => self.class_intrinsic(info.name, invoke.arguments)?,
             _ => self.other_intrinsic(method, &info, invoke)?,
         };
@@ -69,10 +71,6 @@ impl Builder<'_> {
                 self.guard_non_null(object)?;
                 self.identity_hash(method, object, invoke)?
             }
-            ("Thread", "currentThread", []) => {
-                let class = Some(info.class);
-                self.append(Op::CurrentThread, &[], Stamp::Object { class, exact: false, non_null: true })
-            }
             ("jdk/internal/reflect/Reflection", "getCallerClass", []) => {
                 let caller =
                     self.callers.iter().rev().find(|caller| self.vm.counts_as_caller(caller.method) != Some(false));
@@ -81,7 +79,6 @@ impl Builder<'_> {
                     .map(|caller| caller.info.class);
                 return Ok(class.map(|class| self.mirror(class)));
             }
-            ("Thread", "onSpinWait", []) => self.effect(Op::Pause, &[]),
             ("reflect/Array", "newArray", &[component, length]) => return self.new_array_of(component, length),
             ("reflect/Array", "getLength", &[array]) => {
                 let is_array = self.stamp(array).class().is_some_and(|class| self.vm.class(class).element.is_some());

@@ -39,6 +39,7 @@ impl Lowering<'_> {
                 (Input::Slot(value), Cell::F32 | Cell::F64) => {
                     masm.store_float(cell == Cell::F64, address, at.xmm(value));
                 }
+                (_, Cell::Address) => masm.store(true, address, at.source(value)),
                 _ => masm.store_value(cell.kind(), address, at.source(value), volatile),
             }
             if barrier {
@@ -98,6 +99,11 @@ impl Lowering<'_> {
     pub(super) fn current_thread(&mut self, node: NodeId) {
         let result = self.result(node);
         self.pure(move |masm, at| masm.mov(true, at.reg(result), THREAD.at(thread::CURRENT_THREAD)));
+    }
+
+    pub(super) fn thread_state(&mut self, node: NodeId) {
+        let result = self.result(node);
+        self.pure(move |masm, at| masm.mov(true, at.reg(result), THREAD));
     }
 
     pub(super) fn keep_alive(&mut self, node: NodeId) {

@@ -136,6 +136,7 @@ impl Lowering<'_> {
             Op::MonitorEnter | Op::MonitorExit => self.monitor(node),
             Op::VectorLoop { streams, ref steps } => self.vector_loop(node, streams as usize, steps.clone()),
             Op::CurrentThread => self.current_thread(node),
+            Op::ThreadState => self.thread_state(node),
             Op::KeepAlive => self.keep_alive(node),
             Op::Pause => self.effect(|masm, _| dynasm!(masm ; .arch x64 ; pause)),
             Op::Unary { op } if is_float(node) || is_float(graph.input(node, 0)) => self.float_unary(node, op),
