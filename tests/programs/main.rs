@@ -38,11 +38,6 @@ const DEOPT_STRESS: Mode =
 const NO_GC: Mode = Mode { name: "no_gc", flags: "--gc=none -Xmx4g", raises: "classes.loaded" };
 const GC_STRESS: Mode =
     Mode { name: "gc_stress", flags: "--adaptive=eager --gc-stress=20000 --gc-verify", raises: "jit.o2" };
-const GPU_MARKING: Mode = Mode {
-    name: "gpu_marking",
-    flags: "--gc=gpu --gpu=sim --offload=marking --gc-verify",
-    raises: "gc.gpu_marked_objects",
-};
 const ON_SIMULATOR: Mode =
     Mode { name: "simulator", flags: "--gpu=sim --offload=always --explain=gpu", raises: "gpu.launches" };
 const ON_CORES: Mode =
@@ -52,6 +47,17 @@ const THROUGH_GATES: Mode = Mode {
     flags: "--gpu=sim --offload=always --adaptive=eager --gc-stress=5000",
     raises: "gpu.launches",
 };
+
+/// Marks on the simulator, checked against the CPU, with more flags.
+macro_rules! gpu_marking {
+    ($name:literal, $flags:literal) => {
+        Mode {
+            name: $name,
+            flags: concat!("--gc=gpu --gpu=sim --offload=marking --gc-verify ", $flags),
+            raises: "gc.gpu_marked_objects",
+        }
+    };
+}
 
 struct Suite {
     name: &'static str,
@@ -120,7 +126,15 @@ const SUITES: &[Suite] = &[
         library: "benches/lib",
         options: "-Dscale=0.02 -Drounds=3",
         modes: &[],
-        more_modes: &[GPU_MARKING],
+        more_modes: &[gpu_marking!("gpu_marking", "")],
+    },
+    Suite {
+        name: "marking",
+        folder: "tests/programs/marking",
+        library: "tests/programs/lib",
+        options: "",
+        modes: &[gpu_marking!("o2", "--adaptive=eager")],
+        more_modes: &[gpu_marking!("interpreted", "--jit=off"), gpu_marking!("baseline", "--jit=baseline")],
     },
 ];
 
