@@ -1,6 +1,7 @@
 //! The sizes of the heap and of stacks: what was asked for, checked and completed with defaults.
 
 use std::fs;
+use std::path::Path;
 
 use cortado_api::HeapOptions;
 use cortado_heap::MAX_HEAP;
@@ -12,9 +13,6 @@ const MIN_HEAP: usize = 2 << 20;
 const DEFAULT_RAM_PERCENTAGE: f64 = 25.0;
 const DEFAULT_STACK: usize = 1 << 20;
 const STACK_RANGE: std::ops::RangeInclusive<usize> = 144 << 10..=1 << 30;
-
-/// Where a container states its memory limit, under cgroups version 2 and version 1.
-const CONTAINER_LIMITS: [&str; 2] = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
 
 impl Sizes {
     pub(crate) fn heap(&self, verify: bool) -> Result<HeapOptions, Error> {
@@ -50,8 +48,46 @@ impl Sizes {
 fn machine_memory() -> usize {
     // SAFETY: `sysconf` has no preconditions.
     let installed = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
-    let limits = CONTAINER_LIMITS.iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
-    limits.fold(installed as usize, usize::min)
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    group_limits(Path::new("/sys/fs/cgroup"), &groups).fold(installed as usize, usize::min)
+}
+
+/// The memory limits of the process's control `groups` and of those above them, under versions 2 and 1.
+/// A container may have its own group mounted as the root, which is above any path.
+fn group_limits(mount: &Path, groups: &str) -> impl Iterator<Item = usize> {
+    let files = groups.lines().filter_map(move |line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (root, name) = match controllers {
+            "" => (mount.to_owned(), "memory.max"),
+            _ if controllers.split(',').any(|it| it == "memory") => (mount.join("memory"), "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        Some(Path::new(group).ancestors().map(move |group| root.join(group).join(name)))
+    });
+    files.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_counts_wherever_it_is_above_the_process() {
+        let mount = tempfile::tempdir().unwrap();
+        for (file, limit) in [
+            ("apps/web/memory.max", "max\n"),
+            ("apps/memory.max", "2000\n"),
+            ("other/memory.max", "10\n"),
+            ("memory/memory.limit_in_bytes", "3000\n"),
+        ] {
+            let file = mount.path().join(file);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, limit).unwrap();
+        }
+        let limits = |groups| Vec::from_iter(group_limits(mount.path(), groups));
+        assert_eq!(limits("0::/apps/web\n"), [2000]);
+        assert_eq!(limits("5:cpu:/other\n4:memory:/docker/1f\n"), [3000]);
+    }
 }
 
 /// Saves most of the page faults of loading classes. Huge pages for all of the allocator's memory would be wasted on

@@ -114,6 +114,7 @@ impl GpuMarker {
     /// Gives up what is on the device, since it may have missed changes.
     fn fall_back(&mut self, heap: StoppedHeap<'_>, error: &Error) {
         self.background.stop().mirror = None;
+        self.kernels.iter_mut().for_each(|kernels| kernels.tracer.release());
         self.trace.excuse = Some(error.to_string());
         if *error == Error::OutOfMemory {
             self.too_large = heap.extent().len();

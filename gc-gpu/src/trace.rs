@@ -2,6 +2,7 @@
 //!
 //! A turn changes nothing on the host until all its results have arrived, so one that fails is simply not taken.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,10 +16,13 @@ use crate::shapes::{Kind, SHAPE_BYTES, Shapes};
 const THREADS_PER_BLOCK: u32 = 256;
 /// More blocks would only make the barrier between levels slower.
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 4;
-/// The CPU scans about this many objects in the time that any level takes the device.
-const NARROW_ENTRIES: usize = 256;
-/// After so many narrow levels in a row, the frontier goes back to the CPU.
-const NARROW_LEVELS: usize = 32;
+/// The CPU scans about this many objects in the time that any level takes the device: a barrier and a chain of loads.
+const PAYING_ENTRIES: usize = 4096;
+/// What levels lack of that adds up, and what they have over makes up for it. Past this, the CPU gets the frontier.
+/// So a launch takes a time in proportion to the objects that it marks, which also keeps it from a display's watchdog.
+const LARGEST_SHORTFALL: usize = 32 * PAYING_ENTRIES;
+/// The bits of the roots are uploaded in pieces of this many bytes.
+const MARKS_PIECE: usize = 16 << 10;
 /// Queues start with an entry for so many bytes of heap. They grow if they overflow.
 const HEAP_BYTES_PER_ENTRY: usize = 256;
 
@@ -37,8 +41,8 @@ mod control {
 
 fn source() -> String {
     let constants = [
-        ("$NARROW_ENTRIES", NARROW_ENTRIES),
-        ("$NARROW_LEVELS", NARROW_LEVELS),
+        ("$PAYING_ENTRIES", PAYING_ENTRIES),
+        ("$LARGEST_SHORTFALL", LARGEST_SHORTFALL),
         ("$COUNT_SHIFT", COUNT_SHIFT),
         ("$ADDRESS_MASK", ADDRESS_MASK),
         ("$CLASS_SHIFT", CLASS_SHIFT as usize),
@@ -79,6 +83,8 @@ pub struct Tracer {
     launch: Launch,
     /// The entries that each queue has room for.
     capacity: usize,
+    /// Kept between turns, because the driver is slow to allocate and to free.
+    scratch: Option<Scratch>,
     /// Receives the mark bits.
     staging: Vec<u8>,
 }
@@ -109,7 +115,7 @@ impl Tracer {
             blocks @ 2.. if facts.cooperative => Launch::cooperative(blocks, THREADS_PER_BLOCK),
             _ => Launch::linear(1, THREADS_PER_BLOCK),
         };
-        Ok(Self { device: Arc::clone(device), kernel, launch, capacity: 0, staging: Vec::new() })
+        Ok(Self { device: Arc::clone(device), kernel, launch, capacity: 0, scratch: None, staging: Vec::new() })
     }
 
     pub fn turn(
@@ -122,9 +128,11 @@ impl Tracer {
         // SAFETY: the CPU's trace waits for this turn, and the kernel marks only what slots point to.
         let marks = unsafe { heap.marks().bytes(heap.extent()) };
         let regions = heap.extent().len() / REGION_BYTES;
-        self.capacity = self.capacity.max(frontier.len()).max(heap.used_bytes() / HEAP_BYTES_PER_ENTRY);
+        let wanted = frontier.len().max(heap.used_bytes() / HEAP_BYTES_PER_ENTRY);
+        self.capacity = self.capacity.max(wanted.next_power_of_two());
+        let is_first = account.turns == 0;
         loop {
-            let scratch = timed(&mut account.upload, || self.prepare(marks, regions, frontier))?;
+            let scratch = timed(&mut account.upload, || self.prepare(marks, regions, frontier, is_first))?;
             let ending = timed(&mut account.mark, || self.run(&scratch, mirror, shapes))?;
             let needed = ending.frontier.max(ending.discovered);
             if needed > self.capacity {
@@ -135,19 +143,42 @@ impl Tracer {
             let turn = timed(&mut account.download, || self.collect(&scratch, &ending, marks, regions))?;
             account.objects += ending.objects;
             account.turns += 1;
+            self.scratch = Some(scratch);
             return Ok(turn);
         }
     }
 
-    fn prepare(&self, marks: &[u8], regions: usize, frontier: &[Pending]) -> Result<Scratch> {
+    /// Frees what it holds on the device.
+    pub fn release(&mut self) {
+        self.scratch = None;
+    }
+
+    fn take_scratch(&mut self, mark_bytes: usize, regions: usize) -> Result<Scratch> {
         // The kernel counts entries in 32 bits, with room to run past the end.
         i32::try_from(self.capacity).map_err(|_| Error::OutOfMemory)?;
-        let scratch = Scratch {
-            marks: Buffer::copy_of(&self.device, marks)?,
-            live: Buffer::zeroed(&self.device, (regions * ENTRY_BYTES) as u64)?,
-            queues: Buffer::new(&self.device, self.queue_offset(3))?,
-            control: Buffer::zeroed(&self.device, control::BYTES as u64)?,
-        };
+        let queue_bytes = self.queue_offset(3);
+        let fits = |it: &Scratch| it.marks.size() >= mark_bytes as u64 && it.queues.size() == queue_bytes;
+        if let Some(scratch) = self.scratch.take().filter(fits) {
+            return Ok(scratch);
+        }
+        let room_to_grow = |bytes: usize| Buffer::new(&self.device, 2 * bytes as u64);
+        Ok(Scratch {
+            marks: room_to_grow(mark_bytes)?,
+            live: room_to_grow(regions * ENTRY_BYTES)?,
+            queues: Buffer::new(&self.device, queue_bytes)?,
+            control: Buffer::new(&self.device, control::BYTES as u64)?,
+        })
+    }
+
+    fn prepare(&mut self, marks: &[u8], regions: usize, frontier: &[Pending], is_first: bool) -> Result<Scratch> {
+        let scratch = self.take_scratch(marks.len(), regions)?;
+        scratch.live.fill(0, scratch.live.size(), 0)?;
+        scratch.control.fill(0, scratch.control.size(), 0)?;
+        if is_first {
+            upload_root_marks(&scratch.marks, marks, frontier)?;
+        } else {
+            scratch.marks.upload(0, marks)?;
+        }
         let entries: Vec<_> = frontier.iter().map(|&pending| encode(pending).to_le_bytes()).collect();
         scratch.queues.upload(0, entries.as_flattened())?;
         scratch.control.upload(0, &(frontier.len() as u32).to_le_bytes())?;
@@ -205,6 +236,16 @@ pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
     let (started, result) = (Instant::now(), work());
     *total += started.elapsed();
     result
+}
+
+/// Copies `marks` where only the objects of `frontier` are marked.
+fn upload_root_marks(to: &Buffer, marks: &[u8], frontier: &[Pending]) -> Result<()> {
+    to.fill(0, marks.len() as u64, 0)?;
+    let piece = |&root| (address_of(encode(root)) - HEAP_START) / ALIGNMENT / 8 / MARKS_PIECE * MARKS_PIECE;
+    let starts: BTreeSet<_> = frontier.iter().map(piece).collect();
+    starts
+        .into_iter()
+        .try_for_each(|start| to.upload(start as u64, &marks[start..marks.len().min(start + MARKS_PIECE)]))
 }
 
 fn download_words(buffer: &Buffer, offset: u64, count: usize) -> Result<Vec<usize>> {

@@ -105,6 +105,17 @@ fn a_list_goes_to_the_cpu_and_what_lies_behind_it_comes_back() {
 }
 
 #[test]
+fn many_lists_side_by_side_are_left_to_the_cpu_after_one_more_try() {
+    let mut vm = vm(Config::default());
+    for _ in 0..1000 {
+        (0..60).for_each(|root| _ = vm.build(root, Kind::Node, &[root]));
+    }
+    let (collection, account) = collect(&mut vm);
+    assert_eq!(collection.marked_objects, 60_000);
+    assert!(account.contains("turns 2") && collection.gpu_marked_objects < 5000, "{account}");
+}
+
+#[test]
 fn a_queue_that_overflows_is_enlarged() {
     let mut vm = vm(Config::default());
     build_array(&mut vm, 32 * 32 * 16);

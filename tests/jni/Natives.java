@@ -11,6 +11,7 @@ public class Natives {
     }
 
     static class Derived extends Base {
+        static Object shared;
         static long total = 1L << 40;
         boolean z; byte b; char c; short s; int i; long j; float f; double d; Object l;
 
@@ -49,6 +50,7 @@ public class Natives {
     static native int[] scale(int[] numbers, int start, int count);
     static native long sumWhilePinned(long[] numbers);
     static native Object[] fill(Class<?> type, Object value);
+    static native void store(Derived object, Object[] array, Object a, Object b, Object c);
     static native String references(Object object);
     static native void rethrow(Callable<?> task);
     static native ByteBuffer buffer();
@@ -84,6 +86,13 @@ public class Natives {
         show(() -> sumWhilePinned(new long[] {1, 2, 3}));
         show(() -> Arrays.toString(fill(String.class, "x")));
         show(() -> fill(String.class, 1));
+        Object[] old = new Object[1000];
+        collect();
+        store(x, old, new String("field"), new String("static"), new String("element"));
+        collect();
+        show(() -> Arrays.asList(x.l, Derived.shared, old[500]));
+        store(x, old, null, null, null);
+        collect();
         show(() -> references(x));
         show(() -> { rethrow(() -> { throw new ArithmeticException("inner"); }); return null; });
         show(() -> buffer().isDirect() + " " + buffer().capacity() + " " + buffer().get(1));

@@ -35,7 +35,8 @@ fn compare(jdk: &cortado_home::Jdk, program: &str, javac_options: &[&str], vm_op
             .stdout
     };
     let expected = run(support::command(jdk.tool("java"), jdk), &[]);
-    for options in [&["--jit=off"][..], &["--adaptive=eager", "--gc-stress=5000", "--gc-verify"]] {
+    let marking = ["--gc=gpu", "--gpu=sim", "--offload=marking", "--gc-verify"];
+    for options in [&["--jit=off"][..], &["--adaptive=eager", "--gc-stress=5000", "--gc-verify"], &marking] {
         assert_eq!(run(support::command(support::CORTADO, jdk), options), expected, "{options:?} on {}", jdk.release);
     }
 }

@@ -108,6 +108,13 @@ NATIVE(jobjectArray, fill, jclass type, jobject value) {
     return array;
 }
 
+NATIVE(void, store, jobject object, jobjectArray array, jobject a, jobject b, jobject c) {
+    jclass class = JNI(GetObjectClass, object);
+    JNI(SetObjectField, FIELD("l", "Ljava/lang/Object;"), a);
+    JNI(SetStaticObjectField, class, JNI(GetStaticFieldID, class, "shared", "Ljava/lang/Object;"), b);
+    JNI(SetObjectArrayElement, array, 500, c);
+}
+
 NATIVE(jstring, references, jobject object) {
     char text[64];
     JNI(PushLocalFrame, 4);

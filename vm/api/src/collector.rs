@@ -63,6 +63,7 @@ pub trait Mutators {
     /// Roots stay at the same addresses until the collection ends.
     ///
     /// With `whole_heap`, what would only keep classes from being unloaded is left to [`Self::weak_roots`].
+    /// Without it, both leave out any root that they know not to be [young](Collector::is_young).
     fn strong_roots(&mut self, whole_heap: bool, visit: &mut dyn FnMut(&mut Root));
 
     /// Visits the roots that keep nothing alive. The collector clears those that point to dead objects, after
@@ -124,6 +125,10 @@ pub unsafe trait Collector: Send + Sync {
 
     /// Collects while every thread is stopped. All allocation buffers are void afterwards.
     fn collect(&self, cause: Cause, mutators: &mut dyn Mutators) -> Collection;
+
+    /// Whether anything but a collection of the whole heap can move or free `object`. Once false, it stays so.
+    /// [`Mutators`] may ask during a collection.
+    fn is_young(&self, object: ObjRef) -> bool;
 
     fn usage(&self) -> HeapUsage;
 }

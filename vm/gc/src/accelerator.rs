@@ -26,6 +26,7 @@ pub unsafe trait Accelerator: Send {
 
     /// Carries the trace on from `frontier` for as long as that pays, and sets the mark bits.
     ///
+    /// At the first call of a trace, nothing is marked but the objects of `frontier`.
     /// With `None` it has changed nothing, and the CPU does the rest of the trace.
     fn mark(&mut self, heap: StoppedHeap<'_>, frontier: &[Pending]) -> Option<Turn>;
 

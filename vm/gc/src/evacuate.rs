@@ -7,8 +7,9 @@ use cortado_heap::layout::{AGE_SHIFT, CLASS_SHIFT, HEADER_BYTES};
 use cortado_heap::{CARD_BYTES, ClassId, ObjRef, REGION_BYTES, Region, RegionKind, Shape, ShapeKind, Slot};
 use parking_lot::Mutex;
 
+use crate::promote;
 use crate::space::Space;
-use crate::tables::{CACHE_LINE, Tables, prefetch, prefetch_range};
+use crate::tables::{CACHE_LINE, Tables, prefetch, prefetch_range, prefetch_to_write};
 use crate::work::{self, CHUNK_SLOTS, Task, Work, Worker};
 
 /// The header of an object that has been copied is the copy's address with this bit set.
@@ -17,6 +18,8 @@ const FORWARDED: u64 = 1 << 63;
 pub const OLDEST: u64 = 3;
 /// Objects that were allocated together tend to survive together, so the memory this far on either side is soon needed.
 const AHEAD: usize = 256;
+/// How many slots ahead of the copying their objects are asked for, where many are queued.
+const SLOTS_AHEAD: usize = 12;
 /// How many dirty cards ahead of the scan their memory is asked for.
 const CARDS_AHEAD: usize = 6;
 
@@ -25,6 +28,7 @@ pub struct CardedRange {
     pub range: Range<usize>,
     /// The large object that the range is a part of.
     pub owner: Option<ObjRef>,
+    pub indexed: bool,
 }
 
 /// Where the copies go.
@@ -39,6 +43,8 @@ pub struct Evacuation<'a> {
     pub tables: Tables,
     pub destination: Mutex<Destination<'a>>,
     pub carded: Vec<CardedRange>,
+    /// Covers the starts of all condemned objects.
+    pub condemned: Range<usize>,
     /// Objects that have survived this many collections are promoted.
     pub tenure_age: u64,
     /// Whether a `Reference` keeps its referent alive like any field.
@@ -176,7 +182,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
     pub fn visit(&mut self, slot: &Slot) {
         let target = self.tables.target(slot);
         if self.tables.regions.kind_at(target).is_young() {
-            prefetch(target);
+            prefetch_to_write(target);
             self.stack.push(Task::address(slot.address()));
         }
     }
@@ -265,14 +271,25 @@ impl<'a, 'space> Evacuator<'a, 'space> {
         dirty.clear();
         tables.cards.take_dirty(carded.range.clone(), &mut dirty);
         dirty.iter().take(CARDS_AHEAD).for_each(|&card| prefetch_range(card..card + CARD_BYTES));
+        if !carded.indexed && !dirty.is_empty() {
+            promote::index(&tables, carded.range.clone());
+            self.shared.destination.lock().space.set_indexed(Region::containing(carded.range.start), true);
+        }
+        let Range { start, end } = self.shared.condemned;
+        let (lowest, span) = (tables.compress(start), tables.compress(end - start));
         let mut holder = carded.owner;
         for (index, &card) in dirty.iter().enumerate() {
             tables.note_change(card);
             let ahead = *dirty.get(index + CARDS_AHEAD).unwrap_or(&card);
             for offset in (0..CARD_BYTES).step_by(CACHE_LINE) {
                 prefetch(ahead + offset);
-                // SAFETY: the card is in the heap, and any bits may be read as a slot's.
-                for word in unsafe { &*((card + offset) as *const [Slot; CACHE_LINE / size_of::<Slot>()]) } {
+                // SAFETY: the card is in the heap, and nobody writes to it before its slots have been queued.
+                let words = unsafe { ((card + offset) as *const [u32; WORDS]).read() };
+                if !words.iter().fold(false, |any, word| any | (word.wrapping_sub(lowest) < span)) {
+                    continue;
+                }
+                // SAFETY: any bits may be read as a slot's.
+                for word in unsafe { &*((card + offset) as *const [Slot; WORDS]) } {
                     if tables.regions.kind_at(tables.target(word)).is_young() {
                         self.visit_if_slot(word, &mut holder);
                     }
@@ -295,6 +312,7 @@ impl<'a, 'space> Evacuator<'a, 'space> {
     }
 }
 
+const WORDS: usize = CACHE_LINE / size_of::<Slot>();
 const ROOM: &str = "a young collection starts only when there is room for every copy";
 
 impl Worker for Evacuator<'_, '_> {
@@ -308,6 +326,14 @@ impl Worker for Evacuator<'_, '_> {
             && let Some(task) = self.stack.pop()
         {
             steps -= 1;
+            if let Some(Work::Address(slot)) =
+                self.stack.get(self.stack.len().wrapping_sub(SLOTS_AHEAD)).map(|it| it.work())
+            {
+                // SAFETY: as below.
+                let target = self.tables.target(unsafe { &*(slot as *const Slot) });
+                prefetch_to_write(target);
+                prefetch(target + CACHE_LINE);
+            }
             match task.work() {
                 // SAFETY: `visit` queued the address of a slot in an object that does not move again.
                 Work::Address(slot) => self.update::<RACING>(unsafe { &*(slot as *const Slot) }),

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use cortado_api::Mutators;
+use cortado_api::{Gang, Mutators};
 use cortado_heap::{ObjRef, REGION_BYTES, Region, RegionKind};
 
 use crate::accelerator::{Offload, StoppedHeap};
 use crate::compact::compact;
 use crate::mark::{Census, Marking};
+use crate::promote;
 use crate::references::{self, Trace};
-use crate::space::{Space, large_object};
-use cortado_api::Gang;
+use crate::space::Space;
 
 /// A region with more live bytes than this stays as it is, unless the heap is nearly full.
 const DENSE: usize = REGION_BYTES / 8 * 7;
@@ -49,7 +49,8 @@ pub fn collect(
     offload: Option<&mut Offload>,
     plan: Plan,
 ) -> Outcome {
-    make_all_old_and_unmarked(space);
+    promote::everything(space);
+    clear_marks(space);
     let mut traced = trace(space, gang, mutators, offload, plan);
 
     let (census, started) = (&traced.census, Instant::now());
@@ -74,24 +75,10 @@ pub fn collect(
     Outcome { traced, compacted_regions: chosen.len(), compaction_took: started.elapsed() }
 }
 
-fn make_all_old_and_unmarked(space: &mut Space) {
-    let (tables, mut dirty) = (space.tables, Vec::new());
-    for (region, kind) in space.regions().filter(|&(_, kind)| kind != RegionKind::Free) {
-        tables.cards.take_dirty(region.range(), &mut dirty);
-        dirty.drain(..).for_each(|card| tables.note_change(card));
-        match kind {
-            RegionKind::Young => {
-                tables.regions.set(region, RegionKind::Old);
-                tables.note_changes(region.range());
-                space.fill_to(region, space.filled(region).end);
-            }
-            RegionKind::YoungLarge => {
-                tables.regions.set(region, RegionKind::Large);
-                tables.note_large_object(large_object(region));
-            }
-            RegionKind::LargeTail => {}
-            _ => tables.marks.clear(region.range()),
-        }
+fn clear_marks(space: &mut Space) {
+    for (region, _) in space.regions().filter(|(_, kind)| !matches!(kind, RegionKind::Free | RegionKind::LargeTail)) {
+        space.tables.marks.clear(region.range());
+        space.set_indexed(region, true);
     }
 }
 

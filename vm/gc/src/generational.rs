@@ -5,19 +5,19 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use cortado_api::{
-    Barrier, Cause, Collection, Collector, Constraints, Diagnostics, HeapOptions, HeapUsage, Mutators, Placement, Topic,
+    Barrier, Cause, Collection, Collector, Constraints, Diagnostics, Gang, HeapOptions, HeapUsage, Mutators, Placement,
+    Topic,
 };
 use cortado_heap::layout::ALIGNMENT;
-use cortado_heap::{MarkBits, ObjRef, REGION_BYTES, Region, RegionKind, reserve_heap};
+use cortado_heap::{MarkBits, ObjRef, REGION_BYTES, Region, RegionKind, RegionMap, reserve_heap};
 use parking_lot::Mutex;
 
 use crate::accelerator::{Accelerator, Offload, StoppedHeap};
 use crate::fixed::Gaps;
-use crate::policy::{Policy, YoungReport};
+use crate::policy::{FullReport, Policy, YoungReport};
 use crate::space::{Claim, LARGEST_MOVABLE, Space};
 use crate::tables::Tables;
-use crate::{LARGEST_BUFFER, buffer_length, full, verify, young};
-use cortado_api::Gang;
+use crate::{LARGEST_BUFFER, buffer_length, full, promote, verify, young};
 
 /// Each collecting thread leaves regions partly filled, so a small heap gets few threads.
 const REGIONS_PER_THREAD: usize = 32;
@@ -27,6 +27,7 @@ const MOST_THREADS: usize = 32;
 pub struct Generational {
     heap: Mutex<Heap>,
     gang: Gang,
+    regions: RegionMap,
     card_table: u32,
     verifies: bool,
     diagnostics: Diagnostics,
@@ -97,8 +98,8 @@ impl Generational {
             resumed: Instant::now(),
             policy,
         };
-        let (card_table, verifies) = (tables.cards.base(), options.verify);
-        Ok(Self { heap: Mutex::new(heap), gang: Gang::new("gc", threads), card_table, verifies, diagnostics })
+        let (regions, card_table, verifies) = (tables.regions, tables.cards.base(), options.verify);
+        Ok(Self { heap: Mutex::new(heap), gang: Gang::new("gc", threads), regions, card_table, verifies, diagnostics })
     }
 
     fn verify(&self, when: &str, mutators: &mut dyn Mutators) {
@@ -155,6 +156,10 @@ unsafe impl Collector for Generational {
             )
         });
         collection
+    }
+
+    fn is_young(&self, object: ObjRef) -> bool {
+        self.regions.kind_at(object.address()).is_young()
     }
 
     fn usage(&self) -> HeapUsage {
@@ -230,7 +235,11 @@ impl Heap {
     }
 
     fn old_space_is_full(&self) -> bool {
-        self.space.used() - self.eden_regions - self.large_regions - self.survivor_regions > self.policy.old_limit
+        self.old_regions() > self.policy.old_limit
+    }
+
+    fn old_regions(&self) -> usize {
+        self.space.used() - self.eden_regions - self.large_regions - self.survivor_regions
     }
 }
 
@@ -242,14 +251,23 @@ impl Heap {
         }
         let can_copy =
             self.space.spare() >= young::copy_reserve(self.eden_regions + self.survivor_regions, gang.size());
-        let aftermath = if cause == Cause::Allocation && can_copy && !self.old_space_is_full() {
-            self.collect_young(gang, mutators)
-        } else {
+        let (running, started) = (self.resumed.elapsed(), thread_time());
+        let is_mostly_small_objects = self.eden_regions >= self.allowance.max(4 * self.large_regions);
+        let skips_copying = self.policy.expects_survivors() && is_mostly_small_objects;
+        let aftermath = if cause != Cause::Allocation || !can_copy || self.old_space_is_full() {
+            let old = self.old_regions();
             // Copying the few young survivors out usually saves a compaction, which has to visit the whole heap.
-            if can_copy {
+            if can_copy && !skips_copying {
                 young::collect(&mut self.space, gang, mutators, young::Plan::PromoteAll);
             }
-            self.collect_all(cause, gang, mutators)
+            let aftermath = self.collect_all(cause, gang, mutators);
+            let (pause, live) = (thread_time() - started, self.space.used());
+            self.policy.after_full(&FullReport { pause, running, old, live });
+            aftermath
+        } else if skips_copying {
+            self.promote_unseen(running)
+        } else {
+            self.collect_young(gang, mutators, running)
         };
 
         (self.eden.range, self.eden_regions, self.large_regions) = (0..0, 0, 0);
@@ -267,8 +285,15 @@ impl Heap {
         aftermath
     }
 
-    fn collect_young(&mut self, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
-        let (running, started) = (self.resumed.elapsed(), thread_time());
+    fn promote_unseen(&mut self, running: Duration) -> Aftermath {
+        promote::everything(&mut self.space);
+        self.policy.after_unseen(self.eden_regions, running);
+        (self.survivor_regions, self.survivor_bytes) = (0, 0);
+        Aftermath { collection: Collection::default(), to_enqueue: Vec::new(), details: "promoted all in place".into() }
+    }
+
+    fn collect_young(&mut self, gang: &Gang, mutators: &mut dyn Mutators, running: Duration) -> Aftermath {
+        let started = thread_time();
         let plan = young::Plan::Age {
             tenure_age: self.policy.tenure_age(),
             survivor_regions: self.policy.survivor_regions(self.allowance),
@@ -279,6 +304,8 @@ impl Heap {
             pause: thread_time() - started,
             running,
             allocated: self.eden_regions.max(self.large_regions),
+            used: self.space.used(),
+            threads: gang.size(),
             aged_bytes: self.survivor_bytes,
             copied,
         });
@@ -295,10 +322,6 @@ impl Heap {
         let outcome = full::collect(&mut self.space, gang, mutators, self.offload.as_mut(), plan);
         let full::Traced { census, accelerated_objects, took, account, to_enqueue } = outcome.traced;
         self.gaps = Gaps::find(&self.space);
-        if cause == Cause::Allocation {
-            self.policy.after_overflow(self.space.used());
-        }
-        self.policy.after_full(self.space.used());
         (self.survivor_regions, self.survivor_bytes) = (0, 0);
         self.slack_bytes = self.space.used() * REGION_BYTES - census.live_bytes.iter().sum::<usize>();
         self.free_bytes = maximum.saturating_sub(self.space.used()) * REGION_BYTES;

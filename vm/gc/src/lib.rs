@@ -1,15 +1,19 @@
 //! The collectors that run on the CPU, as plugins. They know the VM only as [`cortado_api::Mutators`].
 
 mod accelerator;
+mod backlog;
+mod claims;
 mod compact;
 mod evacuate;
 mod fixed;
 mod full;
 mod generational;
 mod mark;
+mod marker;
 mod none;
 mod policy;
 pub mod references;
+mod promote;
 mod space;
 mod tables;
 mod verify;

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use cortado_heap::{MarkBits, ObjRef, Region, Shape, ShapeKind, Slot};
+use cortado_api::Gang;
+use cortado_heap::{MarkBits, ObjRef, Region, ShapeKind, Slot};
 
 use crate::accelerator::{Accelerator, Pending, StoppedHeap};
+use crate::marker::Marker;
 use crate::references::{Trace, referent};
 use crate::space::Space;
-use crate::tables::{Tables, prefetch};
-use crate::work::{self, CHUNK_SLOTS, QUANTUM, Task, Work, Worker};
-use cortado_api::Gang;
+use crate::work::{self, QUANTUM, Worker};
 
 /// A stack with fewer tasks is not handed back to an accelerator.
 const WIDE: usize = 32;
+/// An accelerator that hands the trace back again after fewer objects gets no further turn.
+const PAYING_TURN: u64 = 128 << 10;
 /// A hand-over moves the mark bits there and back. For this many bytes of heap, that costs about one step of the CPU.
 const HEAP_BYTES_PER_STEP: usize = 2048;
-/// How many objects are on their way into the cache at a time.
-const IN_FLIGHT: usize = 16;
 
 /// What a trace found, besides the mark bits.
 #[derive(PartialEq, Eq)]
@@ -39,6 +39,7 @@ impl Census {
 
 pub struct Marking<'a> {
     heap: StoppedHeap<'a>,
+    marks: MarkBits,
     gang: &'a Gang,
     workers: Vec<Marker>,
     accelerator: Option<&'a mut dyn Accelerator>,
@@ -52,11 +53,9 @@ pub struct Marking<'a> {
 impl<'a> Marking<'a> {
     /// Starts a trace into `marks`, which must be clear.
     pub fn new(space: &'a Space, marks: MarkBits, gang: &'a Gang) -> Self {
-        let tables = space.tables.with_marks(marks);
-        let census = || Census { live_bytes: vec![0; space.extent()], objects: 0 };
-        let worker = |_| Marker { tables, stack: Vec::new(), discovered: Vec::new(), census: census() };
-        let workers = (0..gang.size()).map(worker).collect();
+        let workers = (0..gang.size()).map(|_| Marker::new(space, marks)).collect();
         Self {
+            marks,
             heap: StoppedHeap(space),
             gang,
             workers,
@@ -75,7 +74,7 @@ impl<'a> Marking<'a> {
     }
 
     pub fn root(&mut self, root: Option<ObjRef>) {
-        self.workers[0].reach::<false>(root);
+        self.workers[0].root(root);
         if let Some(control) = &mut self.control {
             control.root(root);
         }
@@ -83,8 +82,15 @@ impl<'a> Marking<'a> {
 
     /// What was found, and how many of the objects the accelerator scanned.
     pub fn finish(mut self) -> (Census, u64) {
-        let mut census = self.workers.swap_remove(0).census;
+        let first = self.workers.swap_remove(0);
+        let mut census = first.census;
         self.workers.iter().for_each(|worker| census.add(&worker.census));
+        for object in
+            first.claims.duplicates.iter().chain(self.workers.iter().flat_map(|worker| &worker.claims.duplicates))
+        {
+            census.live_bytes[Region::containing(object.address()).index()] -= object.size();
+            census.objects -= 1;
+        }
         assert!(self.control.is_none_or(|control| control.finish().0 == census), "{DISAGREEMENT} on the live sizes");
         (census, self.accelerated_objects)
     }
@@ -94,19 +100,25 @@ impl<'a> Marking<'a> {
         let marker = &mut self.workers[0];
         while let Some(accelerator) = &mut self.accelerator {
             marker.work::<false>(self.patience);
-            while self.patience > 0 && (1..WIDE).contains(&marker.stack.len()) {
+            while self.patience > 0 && (1..WIDE).contains(&marker.stack().len()) {
                 marker.work::<false>(QUANTUM);
             }
-            if marker.stack.is_empty() {
+            let stack = marker.whole_stack();
+            if stack.is_empty() {
                 return;
             }
-            let frontier: Vec<_> = marker.stack.iter().map(|&task| Pending::from(task)).collect();
+            let frontier: Vec<_> = stack.iter().map(|&task| Pending::from(task)).collect();
             let Some(turn) = accelerator.mark(self.heap, &frontier) else { break };
-            marker.stack.clear();
-            turn.frontier.into_iter().for_each(|pending| pending.push_onto(&mut marker.stack));
+            stack.clear();
+            let came_back = !turn.frontier.is_empty();
+            turn.frontier.into_iter().for_each(|pending| pending.push_onto(stack));
             marker.discovered.extend(turn.discovered);
             marker.census.add(&turn.census);
             self.accelerated_objects += turn.census.objects;
+            // What is too narrow for the accelerator may still be wide enough for every core.
+            if self.patience > 0 && came_back && turn.census.objects < PAYING_TURN.max(self.patience as u64) {
+                break;
+            }
             // Doubling keeps the turns few in a heap that is narrow and wide by turns.
             self.patience = (2 * self.patience).max(self.heap.extent().len() / HEAP_BYTES_PER_STEP).max(QUANTUM);
         }
@@ -116,7 +128,7 @@ impl<'a> Marking<'a> {
     fn compare_with_control(&mut self, discovered: &[ObjRef]) {
         let Some(control) = &mut self.control else { return };
         let expected = control.close();
-        let (own, other) = (self.workers[0].tables.marks, control.workers[0].tables.marks);
+        let (own, other) = (self.marks, control.marks);
         // SAFETY: no trace is running, and the bits are only read.
         let same_bits = unsafe { own.bytes(self.heap.extent()) == other.bytes(self.heap.extent()) };
         assert!(same_bits, "{DISAGREEMENT} on the mark bits");
@@ -133,7 +145,7 @@ const DISAGREEMENT: &str = "the device and the CPU disagree";
 
 impl Trace for Marking<'_> {
     fn survivor(&self, object: ObjRef) -> Option<ObjRef> {
-        self.workers[0].tables.marks.is_marked(object.address()).then_some(object)
+        self.marks.is_marked(object.address()).then_some(object)
     }
 
     fn keep(&mut self, slot: &Slot) {
@@ -143,103 +155,13 @@ impl Trace for Marking<'_> {
     fn close(&mut self) -> Vec<ObjRef> {
         self.alternate();
         work::drain(self.gang, &mut self.workers);
-        let discovered: Vec<_> = self.workers.iter_mut().flat_map(|worker| worker.discovered.drain(..)).collect();
+        let mut discovered: Vec<_> = self.workers.iter_mut().flat_map(|worker| worker.discovered.drain(..)).collect();
+        let is_reference = |object: &ObjRef| matches!(object.shape().kind, ShapeKind::Reference(_));
+        if self.workers.iter().flat_map(|worker| &worker.claims.duplicates).any(is_reference) {
+            discovered.sort_unstable();
+            discovered.dedup();
+        }
         self.compare_with_control(&discovered);
         discovered
-    }
-}
-
-/// Aligned, so that no two threads write to one cache line.
-#[repr(align(128))]
-struct Marker {
-    tables: Tables,
-    /// An address here is that of an object which has been marked and not yet scanned.
-    stack: Vec<Task>,
-    discovered: Vec<ObjRef>,
-    census: Census,
-}
-
-impl Marker {
-    #[inline(always)]
-    fn reach<const RACING: bool>(&mut self, object: Option<ObjRef>) {
-        let marks = self.tables.marks;
-        if let Some(object) = object
-            && marks.try_mark::<RACING>(object.address())
-        {
-            self.stack.push(Task::address(object.address()));
-        }
-    }
-
-    #[inline(always)]
-    fn reach_all<'a, const RACING: bool>(&mut self, slots: impl DoubleEndedIterator<Item = &'a Slot>) {
-        slots.rev().for_each(|slot| self.reach::<RACING>(self.tables.load(slot)));
-    }
-
-    #[inline(always)]
-    fn scan<const RACING: bool>(&mut self, object: ObjRef) {
-        let shape = self.tables.shape(object);
-        self.reach::<RACING>(shape.keeps_alive);
-        self.reach_all::<RACING>(object.fields(shape));
-        let size = if let ShapeKind::Plain = shape.kind {
-            shape.size as usize
-        } else {
-            self.scan_extra_slots::<RACING>(object, shape);
-            object.size_with(shape)
-        };
-        self.census.live_bytes[Region::containing(object.address()).index()] += size;
-        self.census.objects += 1;
-    }
-
-    #[inline(always)]
-    fn scan_extra_slots<const RACING: bool>(&mut self, object: ObjRef, shape: &Shape) {
-        let slots = object.extra_slots(shape);
-        if let ShapeKind::Reference(_) = shape.kind {
-            if self.tables.load(&slots[0]).is_some_and(|referent| !self.tables.marks.is_marked(referent.address())) {
-                self.discovered.push(object);
-            }
-        } else if slots.len() > CHUNK_SLOTS {
-            self.stack.extend(Task::chunks(slots));
-        } else {
-            self.reach_all::<RACING>(slots.iter());
-        }
-    }
-}
-
-impl Worker for Marker {
-    fn stack(&mut self) -> &mut Vec<Task> {
-        &mut self.stack
-    }
-
-    /// Objects wait in a short queue between their prefetch and their scan, so that cache misses overlap.
-    #[inline(never)]
-    fn work<const RACING: bool>(&mut self, mut steps: usize) {
-        let mut queue = [0; IN_FLIGHT];
-        let (mut entered, mut left) = (0, 0);
-        loop {
-            while entered - left < IN_FLIGHT
-                && steps > 0
-                && let Some(task) = self.stack.pop()
-            {
-                steps -= 1;
-                match task.work() {
-                    Work::Address(address) => {
-                        prefetch(address);
-                        queue[entered % IN_FLIGHT] = address;
-                        entered += 1;
-                    }
-                    Work::Slots(slots) => {
-                        work::prefetch_next_chunk(slots);
-                        self.reach_all::<RACING>(slots.iter());
-                    }
-                    Work::Numbered(_) => unreachable!("marking numbers no tasks"),
-                }
-            }
-            if entered == left {
-                return;
-            }
-            // SAFETY: `reach` queued the address of an object.
-            self.scan::<RACING>(unsafe { ObjRef::new(queue[left % IN_FLIGHT]) });
-            left += 1;
-        }
     }
 }

@@ -17,6 +17,7 @@ struct Record {
     filled: u32,
     /// The memory may hold something other than zeros.
     touched: bool,
+    indexed: bool,
 }
 
 /// Memory that has just been taken.
@@ -92,6 +93,16 @@ impl Space {
         self.records[region.index()].filled = (top - region.start()) as u32;
     }
 
+    /// Whether the mark bits say where the objects of an old region start. For one that was promoted where it is, that
+    /// is not worked out until a card in it has to be scanned.
+    pub fn is_indexed(&self, region: Region) -> bool {
+        self.records[region.index()].indexed
+    }
+
+    pub fn set_indexed(&mut self, region: Region, indexed: bool) {
+        self.records[region.index()].indexed = indexed;
+    }
+
     /// Takes adjacent regions for `bytes`. The first gets `kind`, and the others are its tail.
     pub fn claim(&mut self, kind: RegionKind, bytes: usize) -> Option<Claim> {
         let count = bytes.div_ceil(REGION_BYTES);
@@ -113,7 +124,7 @@ impl Space {
         if kind != RegionKind::Young {
             self.tables.cards.clean(region.range());
         }
-        let record = Record { filled: REGION_BYTES as u32, touched: true };
+        let record = Record { filled: REGION_BYTES as u32, touched: true, indexed: true };
         !std::mem::replace(&mut self.records[region.index()], record).touched
     }
 

@@ -60,6 +60,12 @@ impl Tables {
         (slot.bits().load(Relaxed) as usize) << self.shift
     }
 
+    /// What a slot holds that points to `address`.
+    #[inline]
+    pub fn compress(&self, address: usize) -> u32 {
+        (address >> self.shift) as u32
+    }
+
     #[inline]
     pub fn load(&self, slot: &Slot) -> Option<ObjRef> {
         // SAFETY: slots hold only null and objects.
@@ -68,7 +74,7 @@ impl Tables {
 
     #[inline]
     pub fn store(&self, slot: &Slot, object: ObjRef) {
-        slot.bits().store((object.address() >> self.shift) as u32, Relaxed);
+        slot.bits().store(self.compress(object.address()), Relaxed);
     }
 
     /// The shape of an object whose header is intact.
@@ -85,6 +91,13 @@ pub fn prefetch(address: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
+
+/// Like [`prefetch`], for a line that is about to be written and may be in another core's cache.
+#[inline]
+pub fn prefetch_to_write(address: usize) {
+    // SAFETY: a prefetch never faults, and a processor that lacks this one ignores it.
+    unsafe { std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) }
 }
 
 #[inline]

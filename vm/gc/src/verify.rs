@@ -11,8 +11,8 @@ use crate::space::Space;
 /// Checks every object that is reachable in any way, and describes the first fault.
 pub fn verify(space: &Space, mutators: &mut dyn Mutators) -> Result<(), String> {
     let mut roots = Vec::new();
-    mutators.strong_roots(false, &mut |root| roots.extend(*root));
-    mutators.weak_roots(false, &mut |root| roots.extend(*root));
+    mutators.strong_roots(true, &mut |root| roots.extend(*root));
+    mutators.weak_roots(true, &mut |root| roots.extend(*root));
     mutators.pinned(&mut |object| roots.push(object));
 
     let seen = vec![0; space.extent() * REGION_BYTES / ALIGNMENT / 8];
@@ -80,7 +80,7 @@ impl Walk<'_> {
             RegionKind::Free => return Err("which is in a free region"),
             _ => return Err("where no object can start"),
         };
-        if !kind.is_young() && !tables.marks.is_marked(address) {
+        if !kind.is_young() && self.space.is_indexed(region) && !tables.marks.is_marked(address) {
             Err("where no old object starts")
         } else if !tables.shapes.has(object.class()) || object.hash_word().load(Relaxed) > HASH_MASK {
             Err("which has no valid header")

@@ -1,18 +1,15 @@
 //! A young collection, from roots and dirty cards to freed regions.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use cortado_api::{Mutators, Root};
-use cortado_heap::layout::ALIGNMENT;
+use cortado_api::{Gang, Mutators, Root};
 use cortado_heap::{ObjRef, Region, RegionKind, ShapeKind, Slot};
 use parking_lot::Mutex;
 
 use crate::evacuate::{self, CardedRange, Copied, Destination, Evacuation, Evacuator};
+use crate::promote;
 use crate::references::{self, Trace};
 use crate::space::{Space, large_object};
 use crate::tables::Tables;
 use crate::work::{self, Task, Worker};
-use cortado_api::Gang;
 
 /// What becomes of the survivors.
 #[derive(Clone, Copy)]
@@ -39,7 +36,9 @@ pub fn copy_reserve(young: usize, threads: usize) -> usize {
 /// The space must have its [`copy_reserve`].
 pub fn collect(space: &mut Space, gang: &Gang, mutators: &mut dyn Mutators, plan: Plan) -> Outcome {
     let tables = space.tables;
-    mutators.pinned(&mut |object| promote_in_place(space, Region::containing(object.address())));
+    mutators.pinned(&mut |object| promote::pinned(space, object));
+    let young = || space.regions().filter(|(_, kind)| kind.is_young()).map(|(region, _)| region);
+    let condemned = young().next().map_or(0, Region::start)..young().last().map_or(0, Region::end);
     let carded = condemn(space);
     let (tenure_age, survivor_regions) = match plan {
         Plan::Age { tenure_age, survivor_regions, .. } => (tenure_age, survivor_regions),
@@ -49,6 +48,7 @@ pub fn collect(space: &mut Space, gang: &Gang, mutators: &mut dyn Mutators, plan
         tables,
         destination: Mutex::new(Destination { space, survivor_regions }),
         carded,
+        condemned,
         tenure_age,
         referents_are_strong: matches!(plan, Plan::PromoteAll),
     };
@@ -73,30 +73,6 @@ pub fn collect(space: &mut Space, gang: &Gang, mutators: &mut dyn Mutators, plan
     Outcome { copied, to_enqueue }
 }
 
-/// Makes a young region old with all that is in it, dead or alive, and dirties its cards so that all is scanned.
-fn promote_in_place(space: &mut Space, region: Region) {
-    let tables = space.tables;
-    if !tables.regions.change(region, RegionKind::Young, RegionKind::Old) {
-        return;
-    }
-    let filled = space.filled(region);
-    let mut address = filled.start;
-    while address < filled.end {
-        // SAFETY: what has been handed out of a young region is objects, and the zeroed ends of buffers between them.
-        let object = unsafe { ObjRef::new(address) };
-        if object.header().load(Relaxed) == 0 {
-            address += ALIGNMENT;
-        } else {
-            tables.marks.mark(address);
-            address += object.size();
-        }
-    }
-    tables.cards.clean(region.range());
-    tables.cards.dirty_all(filled.clone());
-    space.fill_to(region, filled.end);
-    space.reopen(region);
-}
-
 /// Condemns the young regions, and returns the parts of the others that can hold references.
 fn condemn(space: &Space) -> Vec<CardedRange> {
     let mut carded = Vec::new();
@@ -109,7 +85,7 @@ fn condemn(space: &Space) -> Vec<CardedRange> {
                 owner = None;
             }
             RegionKind::Old | RegionKind::Fixed => {
-                carded.push(CardedRange { range: space.filled(region), owner: None })
+                carded.push(CardedRange { range: space.filled(region), owner: None, indexed: space.is_indexed(region) })
             }
             RegionKind::Large => {
                 let has_slots = |object: &ObjRef| !matches!(object.shape().kind, ShapeKind::PrimitiveArray { .. });
@@ -118,7 +94,7 @@ fn condemn(space: &Space) -> Vec<CardedRange> {
             _ => {}
         }
         if matches!(kind, RegionKind::Large | RegionKind::LargeTail) && owner.is_some() {
-            carded.push(CardedRange { range: region.range(), owner });
+            carded.push(CardedRange { range: region.range(), owner, indexed: true });
         }
     }
     carded

@@ -106,10 +106,45 @@ fn a_long_list_needs_no_deep_stack() {
 }
 
 #[test]
+fn data_that_is_kept_is_promoted_where_it_is_and_can_then_hold_young_objects() {
+    let mut vm = Vm::new(collector);
+    let mut promoted_in_place = 0;
+    while vm.collections.len() < 4 {
+        let (newest, collections) = (vm.roots.strong[0], vm.collections.len());
+        let node = vm.build(0, Kind::Wide, &[0]).unwrap();
+        if vm.collections.len() > collections && vm.load(node, 0) == newest {
+            promoted_in_place += 1;
+            let young = vm.allocate(Kind::Node);
+            vm.store(newest.unwrap(), 1, young);
+        }
+    }
+    assert!(promoted_in_place > 0);
+}
+
+#[test]
+fn a_scattered_graph_with_popular_objects_is_counted_once() {
+    let (mut vm, mut random) = (Vm::new(collector), fastrand::Rng::with_seed(1));
+    const NODES: usize = 100_000;
+    vm.build(0, Kind::Array(NODES), &[]);
+    for index in 0..NODES {
+        let node = vm.allocate(Kind::Node);
+        vm.store(vm.roots.strong[0].unwrap(), index, node);
+    }
+    let all = vm.roots.strong[0].take().unwrap();
+    for (index, field) in (0..NODES).flat_map(|index| [(index, 0), (index, 1)]) {
+        let target = if random.u8(..8) == 0 { 7 } else { random.usize(..NODES) };
+        vm.store(vm.load(all, index).unwrap(), field, vm.load(all, target));
+    }
+    (0..20).for_each(|root| vm.roots.strong[root] = vm.load(all, root));
+    assert!(vm.collect(Cause::Explicit).marked_objects > NODES as u64 / 2);
+}
+
+#[test]
 #[should_panic = "which is young, from a clean card"]
 fn verification_finds_a_store_without_its_barrier() {
     let mut vm = Vm::new(collector);
     let mirror = vm.build(0, Kind::Mirror(1), &[]).unwrap();
+    vm.collect(Cause::Allocation);
     mirror.extra_slots(mirror.shape())[0].store(vm.allocate(Kind::Node));
     vm.collect(Cause::Allocation);
 }

@@ -13,7 +13,7 @@ mod reservation;
 mod shape;
 
 pub use cards::{CARD_BYTES, CardTable};
-pub use marks::MarkBits;
+pub use marks::{MarkBits, mark_bit};
 pub use object::{ObjRef, Slot, reference_shift, set_reference_shift};
 pub use regions::{REGION_BYTES, Region, RegionKind, RegionMap};
 pub use reservation::{HEAP_START, MAX_HEAP, prefer_huge_pages, release, reserve_heap};

@@ -18,8 +18,9 @@ pub struct MarkBits {
     base: usize,
 }
 
+/// The bit that stands for `address` in its [`MarkBits::word`].
 #[inline]
-fn bit(address: usize) -> u64 {
+pub fn mark_bit(address: usize) -> u64 {
     1 << (address / ALIGNMENT % u64::BITS as usize)
 }
 
@@ -35,35 +36,23 @@ impl MarkBits {
         (self.base as *mut u64).wrapping_add(address >> CARD_SHIFT)
     }
 
+    /// The bits of the card of `address`.
     #[inline]
-    fn word(self, address: usize) -> &'static AtomicU64 {
+    pub fn word(self, address: usize) -> &'static AtomicU64 {
         // SAFETY: the table covers the heap and is never unmapped.
         unsafe { AtomicU64::from_ptr(self.entry(address)) }
     }
 
     #[inline]
     pub fn is_marked(self, address: usize) -> bool {
-        self.word(address).load(Relaxed) & bit(address) != 0
+        self.word(address).load(Relaxed) & mark_bit(address) != 0
     }
 
     /// Sets a bit. No other thread may be marking in the same card.
     #[inline]
     pub fn mark(self, address: usize) {
         let word = self.word(address);
-        word.store(word.load(Relaxed) | bit(address), Relaxed);
-    }
-
-    /// Sets a bit, and returns whether it was clear. With `RACING`, other threads may be marking anywhere.
-    #[inline]
-    pub fn try_mark<const RACING: bool>(self, address: usize) -> bool {
-        if self.is_marked(address) {
-            false
-        } else if RACING {
-            self.word(address).fetch_or(bit(address), Relaxed) & bit(address) == 0
-        } else {
-            self.mark(address);
-            true
-        }
+        word.store(word.load(Relaxed) | mark_bit(address), Relaxed);
     }
 
     /// Clears the bits of whole cards that no other thread is using.
@@ -110,7 +99,7 @@ impl MarkBits {
     #[inline]
     pub fn object_up_to(self, address: usize) -> Option<ObjRef> {
         let mut card = address - address % CARD_BYTES;
-        let mut bits = self.word(card).load(Relaxed) & (bit(address) | (bit(address) - 1));
+        let mut bits = self.word(card).load(Relaxed) & (mark_bit(address) | (mark_bit(address) - 1));
         while bits == 0 && !card.is_multiple_of(REGION_BYTES) {
             card -= CARD_BYTES;
             bits = self.word(card).load(Relaxed);

@@ -128,8 +128,8 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
         // This collector never unloads anything.
         CLASS_LIMIT.store(usize::MAX, Relaxed);
     }
+    strings::sweep_interned(collection.whole_heap);
     if collection.whole_heap {
-        strings::sweep_interned();
         vm.jit.after_full_collection(world, &vm.classes.unload());
         CLASS_LIMIT.store(2 * vm.classes.unloadable_count() + CLASS_ALLOWANCE, Relaxed);
     }
@@ -168,6 +168,22 @@ struct StoppedVm<'a> {
 }
 
 impl StoppedVm<'_> {
+    /// A server's threads are many, deep and mostly asleep, so a stack is walked only while it may hold young objects.
+    fn young_frame_roots(mutator: &Mutator, visit: &mut dyn FnMut(&mut Root)) {
+        let frames_are_old = &mutator.thread().frames_are_old;
+        if frames_are_old.load(Relaxed) {
+            return;
+        }
+        let mut any_young = false;
+        for frame in mutator.frames() {
+            frame.visit_roots(&mut |root| {
+                any_young = any_young || root.is_some_and(|object| vm().collector.is_young(object));
+                visit(root);
+            });
+        }
+        frames_are_old.store(!any_young, Relaxed);
+    }
+
     /// What would keep classes from being unloaded.
     fn unloadable_roots(whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
         vm().classes.visit_roots(false, whole_heap, visit);
@@ -178,13 +194,15 @@ impl StoppedVm<'_> {
 impl Mutators for StoppedVm<'_> {
     fn strong_roots(&mut self, whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
         self.world.mutators().for_each(|mutator| mutator.visit_roots(visit));
-        self.world.each_frame(|frame| {
-            frame.visit_roots(visit);
-            if whole_heap {
+        if whole_heap {
+            self.world.each_frame(|frame| {
+                frame.visit_roots(visit);
                 frame.method.class().mirror.visit(visit);
                 frame.code().inspect(|code| code.visit_roots(visit));
-            }
-        });
+            });
+        } else {
+            self.world.mutators().for_each(|mutator| Self::young_frame_roots(&mutator, visit));
+        }
         PENDING.visit(visit);
         monitor::visit_roots(visit);
         visit_globals(false, visit);
@@ -197,7 +215,7 @@ impl Mutators for StoppedVm<'_> {
 
     fn weak_roots(&mut self, whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
         visit_globals(true, visit);
-        strings::visit_interned(visit);
+        strings::visit_interned(whole_heap, visit);
         if whole_heap {
             Self::unloadable_roots(whole_heap, visit);
         }

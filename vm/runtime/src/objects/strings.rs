@@ -9,7 +9,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use parking_lot::Mutex;
 
 use crate::objects::{RootCell, new_array, new_instance};
-use crate::{Class, Handle, Mutator, Obj, Throws, known_fields};
+use crate::{Class, Handle, Mutator, Obj, Throws, known_fields, vm};
 
 known_fields! { "java/lang/String" { VALUE = "value", CODER = "coder" } }
 
@@ -82,6 +82,8 @@ fn with_value(t: &mut Mutator, bytes: &[u8], coder: i8) -> Throws<Handle> {
 struct Interned {
     /// Each string with its hash. The roots are weak.
     table: HashTable<(u64, RootCell)>,
+    /// The hashes of the strings that may be young.
+    recent: Vec<u64>,
     hasher: DefaultHashBuilder,
 }
 
@@ -90,12 +92,13 @@ static INTERNED: LazyLock<Mutex<Interned>> = LazyLock::new(Mutex::default);
 /// The one interned string that equals `string`.
 pub fn intern<'t>(t: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
     let characters = Characters::of(string);
-    let mut interned = INTERNED.lock();
+    let interned = &mut *INTERNED.lock();
     let hash = interned.hasher.hash_one(characters);
     let equal = |entry: &(u64, RootCell)| entry.0 == hash && entry.1.get(t).map(Characters::of) == Some(characters);
     let entry = interned.table.entry(hash, equal, |entry| entry.0).or_insert_with(|| {
         let cell = RootCell::new();
         cell.set(Some(string));
+        interned.recent.push(hash);
         (hash, cell)
     });
     entry.get().1.get(t).unwrap_or(string)
@@ -106,11 +109,27 @@ pub fn new_interned(t: &mut Mutator, text: &str) -> Throws<Handle> {
     Ok(t.handle(intern(t, string.obj(t))))
 }
 
-pub(crate) fn visit_interned(visit: &mut dyn FnMut(&mut Root)) {
-    INTERNED.lock().table.iter().for_each(|entry| entry.1.visit(visit));
+pub(crate) fn visit_interned(whole_heap: bool, visit: &mut dyn FnMut(&mut Root)) {
+    let Interned { table, recent, .. } = &*INTERNED.lock();
+    if whole_heap {
+        table.iter().for_each(|entry| entry.1.visit(visit));
+    } else {
+        recent.iter().flat_map(|&hash| table.iter_hash(hash)).for_each(|entry| entry.1.visit(visit));
+    }
 }
 
 /// Forgets the strings that a collection found dead.
-pub(crate) fn sweep_interned() {
-    INTERNED.lock().table.retain(|entry| entry.1.untracked().is_some());
+pub(crate) fn sweep_interned(whole_heap: bool) {
+    let Interned { table, recent, .. } = &mut *INTERNED.lock();
+    let is_dead = |entry: &(u64, RootCell)| entry.1.untracked().is_none();
+    let is_young = |entry: &(u64, RootCell)| entry.1.untracked().is_some_and(|it| vm().collector.is_young(it));
+    if whole_heap {
+        table.retain(|entry| !is_dead(entry));
+    }
+    recent.retain(|&hash| {
+        while let Ok(dead) = table.find_entry(hash, is_dead) {
+            dead.remove();
+        }
+        table.find(hash, is_young).is_some()
+    });
 }

@@ -19,6 +19,7 @@ static GATE: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 
 #[inline]
 pub(super) fn suspend(thread: &Thread) {
+    thread.frames_are_old.store(false, Relaxed);
     thread.running.store(false, Release);
 }
 

@@ -32,7 +32,10 @@ pub struct Thread {
     /// A `JNIEnv*` points here.
     pub(crate) jni_functions: *const c_void,
     /// False while the thread is in native code or blocked, and so counts as stopped.
+    /// Whoever clears it must clear `frames_are_old` first.
     pub(crate) running: AtomicBool,
+    /// A collection found no young object in the thread's frames, and the thread has not run since.
+    pub(crate) frames_are_old: AtomicBool,
     pub(crate) sample_requested: AtomicBool,
     /// It runs no Java code.
     pub(crate) is_compiler: AtomicBool,
@@ -106,6 +109,7 @@ impl Thread {
                 transfer: UnsafeCell::default(),
                 jni_functions: vm().library.jni_functions(),
                 running: AtomicBool::new(false),
+                frames_are_old: AtomicBool::new(false),
                 sample_requested: AtomicBool::new(false),
                 is_compiler: AtomicBool::new(false),
                 parker: Parker::default(),
