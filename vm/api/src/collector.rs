@@ -128,7 +128,9 @@ pub unsafe trait Collector: Send + Sync {
 
     /// Whether anything but a collection of the whole heap can move or free `object`. Once false, it stays so.
     /// [`Mutators`] may ask during a collection.
-    fn is_young(&self, object: ObjRef) -> bool;
+    fn is_young(&self, _object: ObjRef) -> bool {
+        true
+    }
 
     fn usage(&self) -> HeapUsage;
 }

@@ -8,7 +8,7 @@ use cortado_api::{
     Barrier, Cause, Collection, Collector, Constraints, Diagnostics, HeapOptions, HeapUsage, Mutators, Placement, Topic,
 };
 use cortado_heap::layout::ALIGNMENT;
-use cortado_heap::{HEAP_START, ObjRef, reserve_heap};
+use cortado_heap::{HEAP_START, reserve_heap};
 
 use crate::{LARGEST_BUFFER, buffer_length};
 
@@ -50,10 +50,6 @@ unsafe impl Collector for NoCollector {
     fn collect(&self, cause: Cause, _: &mut dyn Mutators) -> Collection {
         self.diagnostics.explain(Topic::Gc, || format!("none ({cause:?}): this collector frees nothing"));
         Collection::default()
-    }
-
-    fn is_young(&self, _: ObjRef) -> bool {
-        false
     }
 
     fn usage(&self) -> HeapUsage {

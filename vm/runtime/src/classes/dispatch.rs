@@ -3,10 +3,13 @@
 use std::mem::offset_of;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use cortado_api::abi::{DISPLAY_DEPTH, Dispatch, InterfaceEntry, dispatch};
 use cortado_api::{ClassId, MethodRef, Selection, SubtypeTest};
 use cortado_classfile::Access;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use crate::classes::class::package_of;
 use crate::classes::member::NO_INDEX;
@@ -18,7 +21,7 @@ const HEADER_WORDS: usize = size_of::<Dispatch>() / WORD;
 /// A [`Dispatch`] and the method tables that follow it.
 pub(super) struct DispatchBlock {
     words: Box<[AtomicUsize]>,
-    interfaces: Box<[InterfaceEntry]>,
+    interfaces: Arc<[InterfaceEntry]>,
     virtual_methods: usize,
     /// How many methods an interface adds to the tables of its implementors.
     interface_methods: usize,
@@ -56,11 +59,9 @@ impl DispatchBlock {
         }
         let virtual_methods = words.len() - HEADER_WORDS;
 
-        let mask = perfect_mask(class.all_interfaces);
-        let mut interfaces: Box<[_]> = vec![InterfaceEntry::default(); mask + 1].into();
+        let mut entries = Vec::with_capacity(class.all_interfaces.len());
         for interface in class.all_interfaces {
-            let entry = InterfaceEntry { interface: interface.id.0, methods: (words.len() * WORD) as u32 };
-            interfaces[interface.id.0 as usize & mask] = entry;
+            entries.push((interface.id.0, (words.len() * WORD) as u32));
             if !class.access.intersects(Access::INTERFACE | Access::ABSTRACT)
                 && interface.dispatch.interface_methods > 0
             {
@@ -68,6 +69,9 @@ impl DispatchBlock {
                 words.extend(declared.map(|method| &raw const method.selector_entry as usize));
             }
         }
+
+        let mask = perfect_mask(class.all_interfaces);
+        let interfaces = interface_table(entries, mask);
 
         let depth = class.display_parent.map_or(0, |parent| parent.depth + 1);
         let mut display = class.display_parent.map_or([0; DISPLAY_DEPTH], |parent| parent.dispatch.display);
@@ -112,6 +116,31 @@ impl Deref for DispatchBlock {
         // SAFETY: `build` wrote a `Dispatch` there. Only the mirror changes, before the class is published.
         unsafe { &*self.words.as_ptr().cast() }
     }
+}
+
+/// Two ids that happen to agree in many bits make a table of kilobytes. Languages that compile each function to a
+/// class have thousands of classes with the same table, so large ones are shared.
+fn interface_table(entries: Vec<(u32, u32)>, mask: usize) -> Arc<[InterfaceEntry]> {
+    const SMALL_MASK: usize = 31;
+    type Shared = HashMap<Vec<(u32, u32)>, Arc<[InterfaceEntry]>>;
+    static SHARED: LazyLock<Mutex<Shared>> = LazyLock::new(Mutex::default);
+    let build = |entries: &Vec<(u32, u32)>| {
+        let mut table = vec![InterfaceEntry::default(); mask + 1];
+        for &(interface, methods) in entries {
+            table[interface as usize & mask] = InterfaceEntry { interface, methods };
+        }
+        Arc::from(table)
+    };
+    if mask <= SMALL_MASK {
+        return build(&entries);
+    }
+    let mut shared = SHARED.lock();
+    if shared.len() == shared.capacity() {
+        shared.retain(|_, table| Arc::strong_count(table) > 1);
+        let in_use = shared.len();
+        shared.reserve(in_use);
+    }
+    Arc::clone(shared.entry(entries).or_insert_with_key(build))
 }
 
 /// The smallest mask under which no two of the interfaces' ids collide.
