@@ -156,6 +156,7 @@ impl Jvm {
             assertions: options.assertions,
             system_assertions: options.system_assertions,
             boot_class_path: options.boot_class_path,
+            agents: options.agents,
             max_direct_memory: options.sizes.direct_memory.map(|bytes| bytes as u64),
             switches: options.switches,
             show_version: options.show_version.map(|stream| stream == Stream::Output),

@@ -103,6 +103,8 @@ impl Parser {
         match name {
             "IgnoreUnrecognizedVMOptions" => self.ignores_unrecognised = is_on,
             "ReduceSignalUsage" => switches.leaves_signals = is_on,
+            "DisableAttachMechanism" => switches.refuses_attach = is_on,
+            "EnableDynamicAgentLoading" => switches.allows_late_agents = Some(is_on),
             "DisableExplicitGC" => switches.ignores_explicit_gc = is_on,
             "ShowCodeDetailsInExceptionMessages" => switches.omits_null_details = !is_on,
             "ExitOnOutOfMemoryError" => switches.exits_on_out_of_memory = is_on,

@@ -128,6 +128,8 @@ impl Parser {
             }
         } else if let Some(path) = after(&["-Xbootclasspath/a:"]) {
             options.boot_class_path.extend(std::env::split_paths(path));
+        } else if let Some(agent) = after(&["-javaagent:"]) {
+            options.agents.push(agent.into());
         } else if word == "--enable-preview" {
             options.enable_preview = true;
         } else if !self.assertion_option(word) && !self.hotspot_option(word)? {

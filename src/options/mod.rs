@@ -69,6 +69,8 @@ pub struct Options {
     pub assertions: Vec<(String, bool)>,
     pub system_assertions: bool,
     pub boot_class_path: Vec<PathBuf>,
+    /// What follows the colon of each `-javaagent`.
+    pub agents: Vec<String>,
     pub enable_preview: bool,
     pub switches: Switches,
     /// A sentence for each option of HotSpot that is accepted and cannot be honoured.

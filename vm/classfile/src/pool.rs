@@ -244,7 +244,8 @@ impl ConstantPool {
         (entry.first, entry.second as u16)
     }
 
-    pub(crate) fn file(&self) -> &[u8] {
+    /// The whole class file.
+    pub fn file(&self) -> &[u8] {
         &self.file
     }
 

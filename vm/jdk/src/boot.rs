@@ -4,7 +4,7 @@ use cortado_runtime::classes;
 
 use crate::natives::stack_trace;
 use crate::prelude::*;
-use crate::{launch, threads};
+use crate::{agents, launch, threads};
 
 known_fields! {
     "jdk/internal/misc/UnsafeConstants" {
@@ -33,7 +33,13 @@ pub fn boot(t: &mut Mutator) -> Throws<()> {
         // The module system has said why.
         launch::exit(t, 1);
     }
-    t.call_named("java/lang/System", "initPhase3", "()V", &[]).map(drop)
+    t.call_named("java/lang/System", "initPhase3", "()V", &[])?;
+    if agents::start_all(t).is_err() {
+        crate::jni::describe_exception(t, ())?;
+        eprintln!("Error: processing of -javaagent failed");
+        launch::exit(t, 1);
+    }
+    crate::management::start_agent(t)
 }
 
 fn initialise(t: &mut Mutator, names: &[&str]) -> Throws<()> {

@@ -4,13 +4,13 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cortado_home::Jdk;
 use cortado_runtime::Module;
 use hashbrown::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use zip::ZipArchive;
 
 use crate::Launch;
@@ -75,7 +75,7 @@ pub struct BootClasses {
     image: Image,
     /// By module name.
     patches: HashMap<String, Vec<PathEntry>>,
-    appended: Vec<PathEntry>,
+    appended: RwLock<Vec<PathEntry>>,
     /// Which entry of `appended` first supplied each package.
     appended_packages: Mutex<HashMap<String, usize>>,
 }
@@ -88,9 +88,14 @@ impl BootClasses {
         Ok(Self {
             image: Image::open(jdk)?,
             patches: patches.map(|(module, path)| (module.into(), entries(path))).collect(),
-            appended: launch.boot_class_path.iter().cloned().map(PathEntry::new).collect(),
+            appended: RwLock::new(launch.boot_class_path.iter().cloned().map(PathEntry::new).collect()),
             appended_packages: Mutex::default(),
         })
+    }
+
+    /// Adds to the class path of the running VM, for an agent.
+    pub fn append(&self, path: &Path) {
+        self.appended.write().push(PathEntry::new(path.into()));
     }
 
     pub fn find(&self, name: &str) -> Option<Box<[u8]>> {
@@ -99,7 +104,8 @@ impl BootClasses {
             let patched = self.patches.get(module).into_iter().flatten().find_map(|entry| entry.read(&file));
             return patched.or_else(|| self.image.read(module, &file));
         }
-        let mut entries = self.appended.iter().enumerate().filter(|_| descriptor::is_class_name(name));
+        let appended = self.appended.read();
+        let mut entries = appended.iter().enumerate().filter(|_| descriptor::is_class_name(name));
         let (index, bytes) = entries.find_map(|(index, entry)| Some((index, entry.read(&file)?)))?;
         self.appended_packages.lock().entry_ref(package).or_insert(index);
         Some(bytes)
@@ -109,7 +115,10 @@ impl BootClasses {
     pub fn location_of(&self, package: &str) -> Option<String> {
         match vm().boot_loader.named_module_of(package).and_then(Module::description) {
             Some(module) => Some(module.location.clone().unwrap_or_else(|| format!("jrt:/{}", module.name))),
-            None => Some(self.appended[*self.appended_packages.lock().get(package)?].path.display().to_string()),
+            None => {
+                let index = *self.appended_packages.lock().get(package)?;
+                Some(self.appended.read()[index].path.display().to_string())
+            }
         }
     }
 }

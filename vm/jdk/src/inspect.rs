@@ -52,10 +52,10 @@ fn resolve_reachable(t: &mut Mutator, root: &'static Method) -> Throws<()> {
             let &[opcode, high, low, ..] = &code.bytes[bci as usize..] else { continue };
             let index = u16::from_be_bytes([high, low]);
             match opcode {
-                op::GETSTATIC..=op::PUTFIELD => pool::field(t, owner, index)?.class().initialise(t)?,
-                op::NEW | op::ANEWARRAY | op::CHECKCAST | op::INSTANCEOF => _ = pool::class(t, owner, index)?,
+                op::GETSTATIC..=op::PUTFIELD => pool::field(t, owner.version(), index)?.class().initialise(t)?,
+                op::NEW | op::ANEWARRAY | op::CHECKCAST | op::INSTANCEOF => _ = pool::class(t, owner.version(), index)?,
                 op::INVOKEVIRTUAL..=op::INVOKEINTERFACE => {
-                    let callee = pool::method(t, owner, index)?;
+                    let callee = pool::method(t, owner.version(), index)?;
                     // Beyond its own package, the JDK's code soon leads to all of it.
                     if !owner.loader.is_jdk || callee.is_static() && callee.class().shares_package_with(owner) {
                         work.push(callee);

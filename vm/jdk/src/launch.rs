@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
 use crate::prelude::*;
-use crate::{Inspector, Switches, boot, inspect, jni, queries, signals, threads};
+use crate::{Inspector, Switches, agents, boot, inspect, jni, queries, signals, threads};
 
 pub(crate) const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -73,6 +73,8 @@ pub struct Launch {
     pub system_assertions: bool,
     /// Folders and jars that the boot loader searches after the runtime image.
     pub boot_class_path: Vec<PathBuf>,
+    /// What follows the colon of each `-javaagent`.
+    pub agents: Vec<String>,
     pub max_direct_memory: Option<u64>,
     pub switches: Switches,
     /// Print the version first: on standard output if true, and on standard error if false.
@@ -195,8 +197,7 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
 }
 
 fn platform_string(t: &mut Mutator, text: &OsStr) -> Throws<Value> {
-    let bytes: Vec<i8> = text.as_bytes().iter().map(|byte| byte.cast_signed()).collect();
-    let arguments = [true.into(), new_primitive_array(t, &bytes)?.into()];
+    let arguments = [true.into(), new_byte_array(t, text.as_bytes())?.into()];
     t.call_named(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", &arguments)
 }
 
@@ -217,6 +218,7 @@ fn halt(t: &mut Mutator, last: impl FnOnce()) -> ! {
     static HALTING: Mutex<()> = Mutex::new(());
     let _first = t.blocking(|| HALTING.lock());
     t.blocking(|| library().launch.on_exit.iter().for_each(|action| action()));
+    agents::attach::close();
     t.stop_the_world(|_, _| {
         jni::invocation::EXISTS.store(false, SeqCst);
         signals::give_back();

@@ -3,6 +3,7 @@
 //! This is the only crate that knows JDK releases. It tells them apart by the fields and descriptors that it finds
 //! wherever it can, and by number only where it must. It names no plugin and parses no command line.
 
+mod agents;
 mod binding;
 mod boot;
 mod boot_classes;
@@ -35,10 +36,10 @@ mod prelude {
     pub use cortado_runtime::classes::{access, lookup, pool};
     pub use cortado_runtime::objects::{new_array, new_array_of, new_instance, new_primitive_array, strings};
     pub use cortado_runtime::{
-        Class, ClassRef, Field, Global, Handle, Loader, Method, Mutator, Obj, Throws, Value, exceptions, known_fields,
-        throw, vm,
+        Class, ClassRef, Field, Global, Handle, Loader, Method, Mutator, Obj, Throws, Value, Version, exceptions,
+        known_fields, throw, vm,
     };
 
-    pub(crate) use crate::binding::{Natives, array_of, boot_class, leaf};
+    pub(crate) use crate::binding::{Natives, array_of, boot_class, leaf, new_byte_array};
     pub(crate) use crate::library::library;
 }

@@ -5,8 +5,10 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use cortado_home::Jdk;
+use cortado_runtime::classes::Definition;
 use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, Thread, ThreadStatus};
 
+use crate::agents::{self, AgentJar};
 use crate::boot_classes::BootClasses;
 use crate::natives::access_control;
 use crate::prelude::*;
@@ -22,6 +24,7 @@ pub struct OpenJdk {
     pub jdk: Jdk,
     pub launch: Launch,
     pub boot_classes: BootClasses,
+    pub agent_jars: Vec<AgentJar>,
     pub libjava: SharedObject,
     pub started: Instant,
     natives: Natives,
@@ -34,15 +37,18 @@ pub fn library() -> &'static OpenJdk {
 }
 
 impl OpenJdk {
-    pub fn open(jdk: Jdk, launch: Launch) -> Result<&'static Self, String> {
+    pub fn open(jdk: Jdk, mut launch: Launch) -> Result<&'static Self, String> {
         let started = Instant::now();
         let libjava = SharedObject::of_jdk(&jdk, "java").map_err(|reason| {
             format!("{reason}\nThe executable must stand in for libjvm.so: call cortado_build::link() in its build.rs.")
         })?;
+        let agent_jars: Vec<_> = launch.agents.iter().map(|it| AgentJar::of_option(it)).collect::<Result<_, _>>()?;
+        launch.boot_class_path.extend(agent_jars.iter().flat_map(|jar| jar.boot_class_path.clone()));
         let boot_classes = BootClasses::open(&jdk, &launch)?;
         let mut table = Natives::default();
         for register in [
             natives::register,
+            agents::register,
             intrinsics::register,
             reflect::register,
             invoke::register,
@@ -51,7 +57,7 @@ impl OpenJdk {
         ] {
             register(&mut table);
         }
-        Ok(LIBRARY.get_or_init(|| Self { jdk, launch, boot_classes, libjava, started, natives: table }))
+        Ok(LIBRARY.get_or_init(|| Self { jdk, launch, boot_classes, agent_jars, libjava, started, natives: table }))
     }
 }
 
@@ -64,12 +70,18 @@ impl Library for OpenJdk {
         self.boot_classes.find(name)
     }
 
+    fn transform_class(&self, t: &mut Mutator, definition: &mut Definition<'_>) -> Throws<Option<Box<[u8]>>> {
+        agents::on_load(t, definition)
+    }
+
     fn injected_fields(&self, class: &str) -> &'static [(&'static str, &'static str)] {
         match class {
             "java/lang/Class" => {
                 &[("protectionDomain", "Ljava/lang/Object;"), ("signers", "[Ljava/lang/Object;"), ("modifiers", "C")]
             }
             "java/lang/invoke/MemberName" => &[("<field>", "J")],
+            "java/lang/Thread" if self.jdk.release == 17 => management::contention::FIELDS,
+            "java/lang/Thread$FieldHolder" => management::contention::FIELDS,
             _ => &[],
         }
     }
@@ -94,8 +106,8 @@ impl Library for OpenJdk {
         access_control::check_package_access(t, caller, class)
     }
 
-    fn verify_old_class(&self, t: &mut Mutator, class: ClassRef) -> Throws<()> {
-        exports::old_verifier::verify(t, class)
+    fn verify_old_class(&self, t: &mut Mutator, version: &Version) -> Throws<()> {
+        exports::old_verifier::verify(t, version)
     }
 
     fn is_magic(&self, name: &str) -> bool {
@@ -137,7 +149,7 @@ impl Library for OpenJdk {
         natives::continuation::tell(thread, event);
     }
 
-    fn link_call_site(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Invoker> {
+    fn link_call_site(&self, t: &mut Mutator, caller: &'static Version, index: u16) -> Throws<Invoker> {
         invoke::link::call_site(t, caller, index)
     }
 
@@ -152,7 +164,7 @@ impl Library for OpenJdk {
         invoke::link::polymorphic_call(t, caller, class, name, descriptor)
     }
 
-    fn link_constant(&self, t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Option<Handle>> {
+    fn link_constant(&self, t: &mut Mutator, caller: &'static Version, index: u16) -> Throws<Option<Handle>> {
         invoke::link::constant(t, caller, index)
     }
 }

@@ -31,6 +31,9 @@ pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
     let mut properties: Vec<_> = defaults.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
     properties.extend_from_slice(&launch.properties);
     let mut set = |name: &str, value: String| properties.push((name.into(), value));
+    if vm().compiles() {
+        set("sun.management.compiler", "Cortado Tiered Compilers".into());
+    }
     if let Some(bytes) = launch.max_direct_memory {
         set("sun.nio.MaxDirectMemorySize", bytes.to_string());
     }
@@ -43,13 +46,15 @@ pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
         set("sun.java.launcher", "SUN_STANDARD".into());
         set("sun.java.command", arguments.fold(target.to_owned(), |command, argument| command + " " + &argument));
     }
-    match &launch.program {
-        Program::Module(main) => set("jdk.module.main", main.split('/').next().unwrap_or(main).into()),
-        Program::Source(_) => {
-            let earlier = launch.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.addmods.")).count();
-            set(&format!("jdk.module.addmods.{earlier}"), "ALL-DEFAULT".into());
-        }
-        _ => {}
+    if let Program::Module(main) = &launch.program {
+        set("jdk.module.main", main.split('/').next().unwrap_or(main).into());
+    }
+    let for_source = matches!(launch.program, Program::Source(_)).then_some("ALL-DEFAULT");
+    let for_jmx = crate::management::wants_agent(launch).then_some("jdk.management.agent");
+    let for_agents = (!launch.agents.is_empty()).then_some("java.instrument");
+    let earlier = launch.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.addmods.")).count();
+    for (number, modules) in (earlier..).zip(for_source.into_iter().chain(for_agents).chain(for_jmx)) {
+        set(&format!("jdk.module.addmods.{number}"), modules.into());
     }
     properties
 }

@@ -21,9 +21,15 @@ impl SharedObject {
     pub fn open(path: &Path) -> Result<Self, String> {
         let name = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the name is a C string, and after a failure `dlerror` gives one that belongs to this thread.
-        unsafe {
+        let attempt = || unsafe {
             let handle = NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_LAZY));
             handle.map(Self).ok_or_else(|| CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
+        };
+        loop {
+            match attempt() {
+                Err(complaint) if crate::exports::unknown::supply(&complaint) => {}
+                outcome => return outcome,
+            }
         }
     }
 

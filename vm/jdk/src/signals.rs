@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{SIG_IGN, sighandler_t};
 
-use crate::natives::stack_trace;
+use crate::agents::attach;
+use crate::management::dump;
 use crate::prelude::*;
 use crate::threads;
 
@@ -87,7 +88,7 @@ pub fn dispatch_forever() -> ! {
 
 fn dispatch(t: &mut Mutator, signal: c_int) -> Throws<()> {
     if signal == libc::SIGQUIT {
-        let dump = stack_trace::thread_dump(t);
+        let dump = if attach::answer_signal() { String::new() } else { dump::thread_dump(t) };
         _ = t.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
         return Ok(());
     }

@@ -28,6 +28,10 @@ pub struct Switches {
     pub is_dry_run: bool,
     /// `-XX:ActiveProcessorCount`
     pub processors: Option<NonZeroU32>,
+    /// `-XX:+DisableAttachMechanism`
+    pub refuses_attach: bool,
+    /// `-XX:+EnableDynamicAgentLoading` or its opposite. With neither, such an agent comes with a warning.
+    pub allows_late_agents: Option<bool>,
     /// `-XX:+DisableExplicitGC`
     pub ignores_explicit_gc: bool,
     /// `-XX:-ShowCodeDetailsInExceptionMessages`

@@ -8,6 +8,7 @@ use cortado_runtime::threads::{monitor, spawn};
 use cortado_runtime::{KnownField, Thread, ThreadStatus};
 use parking_lot::{Condvar, Mutex};
 
+use crate::management::contention;
 use crate::prelude::*;
 
 known_fields! {
@@ -39,6 +40,8 @@ pub struct Census {
     pub alive: usize,
     pub non_daemons: usize,
     pub peak: usize,
+    /// The bytes that the threads which have ended allocated.
+    pub allocated: u64,
 }
 
 /// The threads that have started and not ended.
@@ -48,8 +51,10 @@ struct Roll {
     census: Census,
 }
 
-static ROLL: Mutex<Roll> =
-    Mutex::new(Roll { members: BTreeMap::new(), census: Census { started: 0, alive: 0, non_daemons: 0, peak: 0 } });
+static ROLL: Mutex<Roll> = Mutex::new(Roll {
+    members: BTreeMap::new(),
+    census: Census { started: 0, alive: 0, non_daemons: 0, peak: 0, allocated: 0 },
+});
 static ENDED: Condvar = Condvar::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
@@ -79,8 +84,18 @@ pub fn set_status(thread: Obj<'_>, status: ThreadStatus) {
         ThreadStatus::Terminated => 0x002,
     };
     if let Some((holder, offset)) = locate(thread, &STATUS, &HELD_STATUS) {
+        contention::note_change(holder, holder.get(offset), bits);
         holder.set(offset, bits);
     }
+}
+
+/// The object that has the thread's status.
+pub fn status_holder(thread: Obj<'_>) -> Option<Obj<'_>> {
+    locate(thread, &STATUS, &HELD_STATUS).map(|(holder, _)| holder)
+}
+
+pub fn is_daemon(thread: Obj<'_>) -> bool {
+    locate(thread, &DAEMON, &HELD_DAEMON).is_some_and(|(holder, offset)| holder.get::<u8>(offset) != 0)
 }
 
 /// The bits that [`set_status`] wrote.
@@ -128,7 +143,7 @@ pub fn task_of(t: &Mutator, is_wanted: impl Fn(Obj<'_>) -> bool) -> Option<libc:
 }
 
 fn enrol(thread: Obj<'_>) -> (u64, Global) {
-    let is_daemon = locate(thread, &DAEMON, &HELD_DAEMON).is_some_and(|(holder, offset)| holder.get::<u8>(offset) != 0);
+    let is_daemon = is_daemon(thread);
     let (Roll { members, census }, thread) = (&mut *ROLL.lock(), Global::new(thread));
     census.started += 1;
     census.alive += 1;
@@ -270,6 +285,7 @@ pub fn detach(mut t: Mutator) {
         monitor::try_exit(&t, thread.obj(&t));
     }
     ROLL_KEY.take().inspect(|&key| strike_off(&t, key));
+    ROLL.lock().census.allocated += t.allocated();
     CURRENT.set(None);
     t.detach();
 }

@@ -325,7 +325,7 @@ pub fn null_pointer_message(exception: Obj<'_>) -> Option<String> {
     let backtrace = exception.object(BACKTRACE.offset())?;
     packed_frames(backtrace).first().filter(|&&top| top & BELOW_HIDDEN_FRAME == 0)?;
     let JavaFrame { method, bci } = *backtrace_frames(backtrace).first()?;
-    cortado_classfile::null_pointer_message(method.class().file.as_ref()?, method.declaration(), method.code()?, bci)
+    cortado_classfile::null_pointer_message(method.version().file(), method.declaration(), method.code()?, bci)
 }
 
 /// The `detailMessage` of a throwable.

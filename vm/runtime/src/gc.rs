@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use cortado_api::journal::Happening;
 use cortado_api::{Cause, Mutators, Placement, Root};
-use cortado_heap::{ObjRef, ReferenceStrength, ShapeKind};
+use cortado_heap::layout::ALIGNMENT;
+use cortado_heap::{HEAP_START, ObjRef, ReferenceStrength, ShapeKind, Slot};
 use parking_lot::{Condvar, Mutex};
 
 use crate::objects::{RootCell, strings, visit_globals};
 use crate::threads::{StoppedWorld, monitor};
-use crate::{Handle, Mutator, Obj, Throws, exceptions, known_fields, vm};
+use crate::{Handle, Mutator, Obj, Throws, exceptions, gc_log, known_fields, vm};
 
 known_fields! {
     "java/lang/ref/Reference" { NEXT = "next", DISCOVERED = "discovered" }
@@ -71,6 +72,7 @@ pub(crate) fn allocate(t: &mut Mutator, bytes: usize, placement: Placement) -> T
     loop {
         let collections = COLLECTIONS.load(Relaxed);
         if let Some(address) = find_room(t, bytes, placement, None) {
+            t.local().granted += bytes as u64;
             return Ok(address);
         }
         if t.local().short_of_memory {
@@ -87,7 +89,7 @@ pub(crate) fn allocate(t: &mut Mutator, bytes: usize, placement: Placement) -> T
             })
         });
         if let Some(room) = outcome {
-            return room.ok_or_else(|| exceptions::out_of_heap(t));
+            return room.inspect(|_| t.local().granted += bytes as u64).ok_or_else(|| exceptions::out_of_heap(t));
         }
     }
 }
@@ -120,7 +122,7 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
         mutator.local().buffer_size /= 2;
     }
     let soft_clock = clock.map_or(0, |statics| statics.get(CLOCK.offset()));
-    let journal = vm.diagnostics.journal.as_ref().map(|journal| (journal, vm.collector.usage()));
+    let before = vm.collector.usage();
     let collection = vm.collector.collect(cause, &mut StoppedVm { t, world, soft_clock });
     world.mutators().for_each(|mutator| mutator.restore_lock_marks());
     clock.inspect(|statics| statics.set(CLOCK.offset(), epoch.elapsed().as_millis() as i64));
@@ -138,13 +140,32 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
     vm.stats.marked_objects.add(collection.marked_objects);
     vm.stats.gpu_marked_objects.add(collection.gpu_marked_objects);
     vm.stats.pause_ns.add(start.elapsed().as_nanos() as u64);
-    if let Some((journal, before)) = journal {
-        journal
-            .record(start.elapsed(), Happening::Collected { cause, collection, before, after: vm.collector.usage() });
+    let after = vm.collector.usage();
+    gc_log::record(collection.whole_heap, cause, start, before, after);
+    if let Some(journal) = &vm.diagnostics.journal {
+        journal.record(start.elapsed(), Happening::Collected { cause, collection, before, after });
     }
     if has_pending_references() {
         let _between_check_and_wait = PENDING_SIGNAL.0.lock();
         PENDING_SIGNAL.1.notify_all();
+    }
+}
+
+/// Visits each object that the program can reach. It is a slow search, for monitoring tools.
+pub fn each_reachable<'t>(t: &'t Mutator, world: &StoppedWorld, mut visit: impl FnMut(Obj<'t>)) {
+    let (mut found, mut seen) = (Vec::new(), Vec::<u8>::new());
+    let mut reach = |object: ObjRef, found: &mut Vec<ObjRef>| {
+        let index = (object.address() - HEAP_START) / ALIGNMENT;
+        seen.resize(seen.len().max(index / 8 + 1), 0);
+        found.extend((seen[index / 8] & 1 << (index % 8) == 0).then_some(object));
+        seen[index / 8] |= 1 << (index % 8);
+    };
+    let mut roots = StoppedVm { t, world, soft_clock: 0 };
+    roots.strong_roots(true, &mut |root| root.iter().for_each(|&object| reach(object, &mut found)));
+    while let Some(object) = found.pop() {
+        let targets = object.slots(object.shape()).filter_map(Slot::load).chain(object.shape().keeps_alive);
+        targets.for_each(|target| reach(target, &mut found));
+        visit(Obj::wrap(object));
     }
 }
 

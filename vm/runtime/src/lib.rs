@@ -11,6 +11,7 @@ pub mod exceptions;
 pub mod execution;
 pub mod foreign;
 pub mod gc;
+pub mod gc_log;
 mod jit;
 mod library;
 pub mod objects;
@@ -19,7 +20,8 @@ mod stress;
 pub mod threads;
 mod vm;
 
-pub use classes::{Class, ClassRef, Field, Loader, Method, Module};
+pub use classes::{Class, ClassRef, Field, Loader, Method, Module, Version};
+pub use cortado_api::{Cause, HeapUsage};
 pub use exceptions::{Thrown, Throws};
 pub use execution::{Leaf, Value};
 pub use library::*;

@@ -4,7 +4,7 @@ use std::io;
 use std::num::NonZeroU64;
 use std::sync::OnceLock;
 
-use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, Level, Offloader};
+use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, HeapUsage, Level, Offloader};
 
 use crate::classes::{Loader, Registry};
 use crate::jit::Jit;
@@ -94,6 +94,11 @@ impl Vm {
         body: impl FnOnce(&dyn cortado_api::VmView) -> R,
     ) -> R {
         self.jit.with_view(t, method, body)
+    }
+
+    /// How full the code cache is. The most that it has needed counts as committed.
+    pub fn code_usage(&self) -> HeapUsage {
+        self.jit.code_usage()
     }
 
     /// Whether any code is compiled.

@@ -3,15 +3,17 @@
 //! Nothing here reads stack maps, so it serves old class files too.
 
 mod liveness;
+mod maps;
 mod stack;
 mod subroutines;
 
 use std::ops::Range;
 
 pub use liveness::{Liveness, Locals};
+pub use maps::FrameMaps;
 pub use subroutines::inline_subroutines;
 
-use crate::{Code, ConstantPool, Instruction, Kind, descriptor, instructions};
+use crate::{Code, ConstantPool, Instruction, Kind, instructions};
 
 /// A block's position in [`Flow::blocks`].
 pub type BlockId = u32;
@@ -209,34 +211,5 @@ impl Flow {
             }
         }
         self.order.reverse();
-    }
-}
-
-/// Which slots of an interpreter frame hold references.
-#[derive(Clone, Debug)]
-pub struct FrameMaps {
-    pub flow: Flow,
-    pub liveness: Liveness,
-}
-
-impl FrameMaps {
-    pub fn new(code: &Code, pool: &ConstantPool, descriptor: &str, is_static: bool) -> FrameMaps {
-        let flow = Flow::new(code, pool);
-        let liveness = Liveness::new(code, &flow);
-        let parameters = || descriptor::parameter_slots(descriptor) + usize::from(!is_static);
-        debug_assert!(
-            liveness.at_entry(0).live().all(|(local, _)| usize::from(local) < parameters()),
-            "the code reads a local before it is set"
-        );
-        FrameMaps { flow, liveness }
-    }
-
-    /// The slots that hold a live reference just before the instruction at `bci`, in ascending order.
-    /// Locals come first, and the operand stack starts at `max_locals`.
-    pub fn references_at(&self, code: &Code, pool: &ConstantPool, bci: u32) -> Vec<u32> {
-        let (locals, stack) = (self.liveness.at(&self.flow, bci), self.flow.stack_at(code, pool, bci));
-        let operands = (u32::from(code.max_locals)..).zip(stack);
-        let slots = locals.live().map(|(local, kind)| (local.into(), kind)).chain(operands);
-        slots.filter(|&(_, kind)| kind == Kind::Reference).map(|(slot, _)| slot).collect()
     }
 }

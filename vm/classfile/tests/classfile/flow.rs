@@ -32,7 +32,7 @@ fn the_decoder_agrees_with_the_opcode_table() {
 }
 
 #[test]
-fn a_loop_keeps_its_locals_alive() {
+fn a_loop_keeps_its_references() {
     let code = code(&[LCONST_0, ALOAD_0, IFNULL, 0, 6, GOTO, 0xFF, 0xFC, ALOAD_1, ARETURN], &[]);
     let flow = Flow::new(&code, &ConstantPool::default());
     let blocks: Vec<_> =
@@ -41,14 +41,21 @@ fn a_loop_keeps_its_locals_alive() {
     assert_eq!(flow.successors(1), [3, 2]);
     assert_eq!(flow.entry_stack(3), [Kind::Long, Kind::Void]);
     assert_eq!(references(&code, "([I[I)[I", 5), [0, 1]);
-    assert_eq!(references(&code, "([I[I)[I", 8), [1]);
-    assert_eq!(references(&code, "([I[I)[I", 9), [6]);
+    assert_eq!(references(&code, "([I[I)[I", 8), [0, 1]);
+    assert_eq!(references(&code, "([I[I)[I", 9), [0, 1, 6]);
 }
 
 #[test]
-fn a_handler_keeps_its_locals_alive() {
-    let code = code(&[ICONST_0, ISTORE_1, ACONST_NULL, ARETURN, ALOAD_0, ARETURN], &[[0, 2, 4]]);
-    assert_eq!([1, 2, 4].map(|bci| references(&code, "([I[I)[I", bci)), [vec![0], vec![], vec![0, 4]]);
+fn a_handler_has_the_references_that_its_whole_range_has() {
+    let code = code(&[ICONST_0, ISTORE_1, ACONST_NULL, ARETURN, ALOAD_0, ARETURN], &[[0, 3, 4]]);
+    assert_eq!([1, 2, 4].map(|bci| references(&code, "([I[I)[I", bci)), [vec![0, 1], vec![0], vec![0, 4]]);
+}
+
+#[test]
+fn monitors_are_counted_through_their_handlers() {
+    let block = [ALOAD_0, MONITORENTER, ALOAD_0, MONITOREXIT, RETURN, ALOAD_0, MONITOREXIT, ATHROW, RETURN];
+    let code = code(&block, &[[2, 4, 5], [5, 7, 5], [0, 8, 8]]);
+    assert_eq!((0..9).map(|bci| code.monitors_at(bci)).collect::<Vec<_>>(), [0, 0, 1, 1, 0, 1, 1, 0, 0]);
 }
 
 #[test]

@@ -20,6 +20,10 @@ pub fn boot_class(t: &mut Mutator, name: &str) -> Throws<ClassRef> {
     class.initialise(t).map(|()| class)
 }
 
+pub fn new_byte_array(t: &mut Mutator, bytes: &[u8]) -> Throws<Handle> {
+    new_primitive_array(t, &bytes.iter().map(|byte| byte.cast_signed()).collect::<Vec<_>>())
+}
+
 /// An array of `component` with what `make` gives for each item.
 pub fn array_of<T, R: Outcome>(
     t: &mut Mutator,

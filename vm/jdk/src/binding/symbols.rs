@@ -30,7 +30,8 @@ fn symbols(class: &str, name: &str, method_descriptor: &str) -> [String; 2] {
 
 pub fn find_jni_function(t: &mut Mutator, method: &'static Method) -> Throws<*const c_void> {
     let class = method.class();
-    let symbols = symbols(&class.name, method.name, method.descriptor);
+    let names = std::iter::once(method.name).chain(crate::agents::unprefixed(method.name));
+    let symbols: Vec<_> = names.flat_map(|name| symbols(&class.name, name, method.descriptor)).collect();
     let in_libjava = |symbol: &String| library().libjava.symbol(&CString::new(symbol.as_str()).ok()?);
     if let Some(address) = symbols.iter().filter(|_| class.loader.is_boot()).find_map(in_libjava) {
         return Ok(address.as_ptr());

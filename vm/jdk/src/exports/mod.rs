@@ -2,6 +2,7 @@
 
 pub mod old_verifier;
 mod system;
+pub mod unknown;
 mod unused;
 
 use crate::prelude::*;
@@ -29,6 +30,12 @@ macro_rules! export {
     };
 }
 pub(crate) use export;
+
+/// The body of an entry point that Cortado lacks.
+fn refuse(name: &str) -> usize {
+    throw_from_native("UnsupportedOperationException", &format!("Cortado does not support {name}"));
+    0
+}
 
 /// Throws from a function that has no `JNIEnv*`.
 fn throw_from_native(class: &str, message: &str) {

@@ -1,9 +1,10 @@
 //! Class files without stack maps go to the JDK's libverify, which reads them through the functions here.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
-use cortado_classfile::{self as classfile, Code};
+use cortado_classfile::{self as classfile, ClassFile, Code};
 
 use crate::binding::CText;
 use crate::exports::export;
@@ -19,18 +20,29 @@ static VERIFY: LazyLock<Result<Verify, String>> = LazyLock::new(|| {
     unsafe { libverify.function(c"VerifyClassForMajorVersion") }
 });
 
-pub fn verify(t: &mut Mutator, class: ClassRef) -> Throws<()> {
+thread_local! {
+    /// The version that is being verified. libverify names only its class.
+    static SUBJECT: Cell<Option<&'static ClassFile>> = const { Cell::new(None) };
+}
+
+fn subject() -> &'static ClassFile {
+    SUBJECT.get().expect("libverify runs only within `verify`")
+}
+
+pub fn verify(t: &mut Mutator, version: &Version) -> Throws<()> {
+    let class = version.class();
     let verify = match &*VERIFY {
         Ok(verify) => verify,
         Err(reason) => return throw!(t, "VerifyError", "Could not link verifier: {reason}"),
     };
     let mut message = vec![0u8; class.name.len() + 1024];
-    let major = class.file.as_ref().map_or(0, |file| file.major.into());
+    let (major, outer) = (version.file().major.into(), SUBJECT.replace(Some(version.file())));
     let verdict = t.scoped(|t| {
         let (env, mirror) = (t.thread().jni_env(), Handle::into_raw(Some(t.handle(class.mirror_obj()))));
         // SAFETY: the thread counts as being in native code, and the buffer is as long as is claimed.
         t.blocking(|| unsafe { verify(env, mirror, message.as_mut_ptr().cast(), message.len() as i32 - 1, major) })
     });
+    SUBJECT.set(outer);
     t.check_pending()?;
     let message = CStr::from_bytes_until_nul(&message).unwrap_or_default().to_string_lossy();
     match verdict {
@@ -48,13 +60,17 @@ fn method((class, index): Indexed) -> &'static Method {
     &class.methods()[index as usize]
 }
 
-fn code(indexed: Indexed) -> &'static Code {
-    static NONE: LazyLock<Code> = LazyLock::new(Code::default);
-    method(indexed).declaration().code.as_ref().unwrap_or(&NONE)
+fn declaration((_, index): Indexed) -> &'static classfile::Method {
+    &subject().methods[index as usize]
 }
 
-fn member((class, index): Indexed) -> classfile::MemberRef<'static> {
-    class.pool().member(index as u16)
+fn code(indexed: Indexed) -> &'static Code {
+    static NONE: LazyLock<Code> = LazyLock::new(Code::default);
+    declaration(indexed).code.as_ref().unwrap_or(&NONE)
+}
+
+fn member((_, index): Indexed) -> classfile::MemberRef<'static> {
+    subject().pool.member(index as u16)
 }
 
 fn write<T>(items: impl IntoIterator<Item = T>, buffer: *mut T) -> Throws<()> {
@@ -79,11 +95,11 @@ export!(JVM_GetFieldIxModifiers, |_, (class, index): Indexed| Ok(i32::from(
     class.fields()[index as usize].access.bits()
 )));
 
-export!(JVM_GetClassCPEntriesCount, |_, class: ClassRef| Ok(class.pool().len() as i32));
-export!(JVM_GetClassCPTypes, |_, (class, tags): (ClassRef, *mut u8)| {
-    write((0..class.pool().len()).map(|index| class.pool().tag(index as u16)), tags)
+export!(JVM_GetClassCPEntriesCount, |_, ()| Ok(subject().pool.len() as i32));
+export!(JVM_GetClassCPTypes, |_, (_, tags): (ClassRef, *mut u8)| {
+    write((0..subject().pool.len()).map(|index| subject().pool.tag(index as u16)), tags)
 });
-export!(JVM_GetCPClassNameUTF, |t, (class, index): Indexed| to_c_string(t, class.pool().class_name(index as u16)));
+export!(JVM_GetCPClassNameUTF, |t, (_, index): Indexed| to_c_string(t, subject().pool.class_name(index as u16)));
 export!(JVM_GetCPFieldClassNameUTF, |t, entry| to_c_string(t, member(entry).class_name));
 export!(JVM_GetCPFieldSignatureUTF, |t, entry| to_c_string(t, member(entry).descriptor));
 export!(JVM_GetCPMethodClassNameUTF, |t, entry| to_c_string(t, member(entry).class_name));
@@ -102,15 +118,15 @@ export!(JVM_IsConstructorIx, |_, indexed| Ok(method(indexed).is_constructor()));
 export!(JVM_IsVMGeneratedMethodIx, |_, ()| Ok(false));
 export!(JVM_GetMethodIxNameUTF, |t, indexed| to_c_string(t, method(indexed).name));
 export!(JVM_GetMethodIxSignatureUTF, |t, indexed| to_c_string(t, method(indexed).descriptor));
-export!(JVM_GetMethodIxModifiers, |_, indexed| Ok(i32::from(method(indexed).access.bits())));
+export!(JVM_GetMethodIxModifiers, |_, indexed| Ok(i32::from(declaration(indexed).access.bits())));
 export!(JVM_GetMethodIxArgsSize, |_, indexed| Ok(i32::from(method(indexed).signature.slots)));
 export!(JVM_GetMethodIxLocalsCount, |_, indexed| Ok(i32::from(code(indexed).max_locals)));
 export!(JVM_GetMethodIxMaxStack, |_, indexed| Ok(i32::from(code(indexed).max_stack)));
 export!(JVM_GetMethodIxByteCodeLength, |_, indexed| Ok(code(indexed).bytes.len() as i32));
 export!(JVM_GetMethodIxByteCode, |_, (class, index, buffer)| write(code((class, index)).bytes.iter().copied(), buffer));
-export!(JVM_GetMethodIxExceptionsCount, |_, indexed| Ok(method(indexed).declaration().exceptions.len() as i32));
+export!(JVM_GetMethodIxExceptionsCount, |_, indexed| Ok(declaration(indexed).exceptions.len() as i32));
 export!(JVM_GetMethodIxExceptionIndexes, |_, (class, index, buffer)| {
-    write(method((class, index)).declaration().exceptions.iter().copied(), buffer)
+    write(declaration((class, index)).exceptions.iter().copied(), buffer)
 });
 export!(JVM_GetMethodIxExceptionTableLength, |_, indexed| Ok(code(indexed).handlers.len() as i32));
 export!(JVM_GetMethodIxExceptionTableEntry, |_, (class, index, row, entry): (_, _, i32, _)| {

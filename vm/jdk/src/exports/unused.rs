@@ -3,14 +3,13 @@
 //! Nearly all serve libjava's wrappers of native methods that the VM binds itself, and so are never called. The rest
 //! belong to features that Cortado lacks. Each fails by name.
 
-use crate::exports::throw_from_native;
+use crate::exports::refuse;
 
 macro_rules! unused {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> usize {
-            throw_from_native("UnsupportedOperationException", concat!("Cortado does not support ", stringify!($name)));
-            0
+            refuse(stringify!($name))
         }
     )*};
 }

@@ -45,17 +45,17 @@ fn type_of(t: &mut Mutator, caller: ClassRef, descriptor: &str) -> Throws<Value>
 }
 
 /// The caller, the bootstrap method, the name, the type and the static arguments.
-fn bootstrap_arguments(t: &mut Mutator, caller: ClassRef, dynamic: DynamicRef<'_>) -> Throws<[Value; 5]> {
-    let file = caller.file.as_ref().expect("the caller has a pool");
+fn bootstrap_arguments(t: &mut Mutator, version: &'static Version, dynamic: DynamicRef<'_>) -> Throws<[Value; 5]> {
+    let (caller, file) = (version.class(), version.file());
     let bootstrap = &file.bootstrap_methods[usize::from(dynamic.bootstrap)];
     let boxed = |t: &mut Mutator, &index: &u16| {
         let is_dynamic = file.pool.tag(index) == tag::DYNAMIC;
         let kind = if is_dynamic { Kind::of(file.pool.descriptor_of(index)) } else { file.pool.kind_of(index) };
-        pool::constant(t, caller, index).and_then(|value| boxes::wrap(t, kind, value))
+        pool::constant(t, version, index).and_then(|value| boxes::wrap(t, kind, value))
     };
     Ok([
         caller.into(),
-        pool::constant(t, caller, bootstrap.handle)?,
+        pool::constant(t, version, bootstrap.handle)?,
         strings::new_interned(t, dynamic.name)?.into(),
         type_of(t, caller, dynamic.descriptor)?,
         (!bootstrap.arguments.is_empty())
@@ -65,8 +65,8 @@ fn bootstrap_arguments(t: &mut Mutator, caller: ClassRef, dynamic: DynamicRef<'_
     ])
 }
 
-pub fn call_site(t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Invoker> {
-    let arguments = bootstrap_arguments(t, caller, caller.pool().dynamic(index))?;
+pub fn call_site(t: &mut Mutator, version: &'static Version, index: u16) -> Throws<Invoker> {
+    let arguments = bootstrap_arguments(t, version, version.pool().dynamic(index))?;
     link(t, "linkCallSite", &arguments)
 }
 
@@ -91,15 +91,16 @@ pub fn polymorphic_call(
     link(t, "linkMethod", &arguments)
 }
 
-pub fn constant(t: &mut Mutator, caller: ClassRef, index: u16) -> Throws<Option<Handle>> {
-    let (name, arguments) = match caller.pool().get(index) {
+pub fn constant(t: &mut Mutator, version: &'static Version, index: u16) -> Throws<Option<Handle>> {
+    let caller = version.class();
+    let (name, arguments) = match version.pool().get(index) {
         Constant::MethodType(descriptor) => return type_of(t, caller, descriptor).map(Value::object),
         Constant::MethodHandle { kind, member } => {
-            let member = caller.pool().member(member);
-            let class = pool::class(t, caller, member.class)?;
+            let member = version.pool().member(member);
+            let class = pool::class(t, version, member.class)?;
             ("linkMethodHandleConstant", member_arguments(t, caller, kind, (class, member.name, member.descriptor))?)
         }
-        _ => ("linkDynamicConstant", bootstrap_arguments(t, caller, caller.pool().dynamic(index))?),
+        _ => ("linkDynamicConstant", bootstrap_arguments(t, version, version.pool().dynamic(index))?),
     };
     upcall(t, name, &arguments)
 }

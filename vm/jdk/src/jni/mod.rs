@@ -158,7 +158,7 @@ fn throw_new(t: &mut Mutator, (class, message): (ClassRef, Option<CText>)) -> Th
     status(exception.map(|exception| _ = t.throw(exception.obj(t))))
 }
 
-fn describe_exception(t: &mut Mutator, (): ()) -> Throws<()> {
+pub fn describe_exception(t: &mut Mutator, (): ()) -> Throws<()> {
     if let Some(exception) = t.take_pending() {
         let thread = t.current_thread().map(crate::threads::name_of).unwrap_or_default();
         eprint!("Exception in thread \"{thread}\" ");

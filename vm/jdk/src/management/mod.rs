@@ -1,9 +1,15 @@
-//! `java.lang.management`. The heap is one pool with one collector, and the VM has no diagnostic options or commands.
+//! `java.lang.management`. The VM binds the natives of the beans itself.
 
+pub mod contention;
+pub mod dump;
+mod memory;
+mod notifications;
+mod options;
+mod snapshot;
+mod thread_snapshot;
 mod threading;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use crate::jni::abi::function;
 use crate::natives::system;
@@ -16,10 +22,12 @@ known_fields! {
         OTHER_CPU_TIME = "otherThreadCpuTimeSupport",
         MONITOR_USAGE = "objectMonitorUsageSupport",
         SYNCHRONIZER_USAGE = "synchronizerUsageSupport",
+        CONTENTION = "threadContentionMonitoringSupport",
+        ALLOCATED_MEMORY = "threadAllocatedMemorySupport",
+        GC_NOTIFICATION = "gcNotificationSupport",
     }
 }
 
-const HELPER: &str = "sun/management/ManagementFactoryHelper";
 const NANOSECONDS_PER_MILLISECOND: u64 = 1_000_000;
 
 /// The table through which libmanagement calls the VM. It asks for the version, which is third. Any other call comes
@@ -37,16 +45,32 @@ extern "C" fn JVM_GetManagement() -> *const usize {
     TABLE.as_ptr()
 }
 
+/// Whether a property asks for the JDK's JMX agent.
+pub fn wants_agent(launch: &crate::Launch) -> bool {
+    launch.properties.iter().any(|(name, _)| name.starts_with("com.sun.management"))
+}
+
+pub fn start_agent(t: &mut Mutator) -> Throws<()> {
+    if !wants_agent(&library().launch) {
+        return Ok(());
+    }
+    t.call_named("jdk/internal/agent/Agent", "startAgent", "()V", &[]).map(drop)
+}
+
 pub fn register(natives: &mut Natives) {
+    memory::register(natives);
+    options::register(natives);
+    thread_snapshot::register(natives);
     threading::register(natives);
     natives
         .class("sun/management/VMManagementImpl")
-        .inert(&["getVerboseClass", "getVerboseGC"])
-        .inert(&["isThreadContentionMonitoringEnabled", "isThreadAllocatedMemoryEnabled"])
+        .inert(&["getVerboseGC"])
+        .leaf("getVerboseClass", leaf!(|_| library().launch.switches.logs_classes))
         .native("initOptionalSupportFields", |t, ()| {
             let statics = vm().boot_loader.load(t, "sun/management/VMManagementImpl")?.mirror_obj();
             let supported = [&COMPILATION_TIME, &OWN_CPU_TIME, &OTHER_CPU_TIME, &MONITOR_USAGE, &SYNCHRONIZER_USAGE];
-            supported.iter().for_each(|flag| statics.set(flag.offset(), 1u8));
+            let supported = supported.into_iter().chain([&CONTENTION, &ALLOCATED_MEMORY, &GC_NOTIFICATION]);
+            supported.for_each(|flag| statics.set(flag.offset(), 1u8));
             Ok(())
         })
         .native("getVmArguments0", system::vm_arguments)
@@ -60,80 +84,4 @@ pub fn register(natives: &mut Natives) {
         .native("getTotalCompileTime", |_, ()| {
             Ok(((vm().stats.baseline_ns.get() + vm().stats.optimised_ns.get()) / NANOSECONDS_PER_MILLISECOND) as i64)
         });
-    natives.class("com/sun/management/internal/Flag").inert(&["getFlags([Ljava/lang/String;[", "getInternalFlagCount"]);
-    register_memory(natives);
-}
-
-fn register_memory(natives: &mut Natives) {
-    /// The most that the heap has been seen to hold.
-    static PEAK: AtomicUsize = AtomicUsize::new(0);
-    fn heap_usage(t: &mut Mutator, (): ()) -> Throws<Handle> {
-        let heap = vm().collector.usage();
-        PEAK.fetch_max(heap.used, Relaxed);
-        usage(t, heap.used, heap.committed, heap.maximum as i64)
-    }
-    natives
-        .class("sun/management/MemoryImpl")
-        .native("getMemoryPools0", pools)
-        .native("getMemoryManagers0", collectors)
-        .native(
-            "getMemoryUsage0",
-            |t, (_, is_heap): (Handle, bool)| {
-                if is_heap { heap_usage(t, ()) } else { usage(t, 0, 0, -1) }
-            },
-        );
-    natives.class("sun/management/MemoryManagerImpl").native("getMemoryPools0", pools);
-    natives
-        .class("sun/management/MemoryPoolImpl")
-        .inert(&["getCollectionUsage0"])
-        .native("getMemoryManagers0", collectors)
-        .native("getUsage0", heap_usage)
-        .leaf("resetPeakUsage0", leaf!(|_| PEAK.store(0, Relaxed)))
-        .native("getPeakUsage0", |t, ()| {
-            let heap = vm().collector.usage();
-            usage(t, PEAK.fetch_max(heap.used, Relaxed).max(heap.used), heap.committed, heap.maximum as i64)
-        });
-    natives
-        .class("sun/management/GarbageCollectorImpl")
-        .native("getCollectionTime", |_, ()| Ok((vm().stats.pause_ns.get() / NANOSECONDS_PER_MILLISECOND) as i64))
-        .native("getCollectionCount", |_, ()| {
-            Ok((vm().stats.young_collections.get() + vm().stats.full_collections.get()) as i64)
-        });
-}
-
-/// A `MemoryUsage`, whose numbers must be in order. A `maximum` of -1 means that there is none.
-fn usage(t: &mut Mutator, used: usize, committed: usize, maximum: i64) -> Throws<Handle> {
-    let [used, committed] = [used, committed.max(used)].map(|bytes| (bytes as u64).min(maximum as u64) as i64);
-    let class = boot_class(t, "java/lang/management/MemoryUsage")?;
-    t.construct(class, "(JJJJ)V", &[-1, used, committed, maximum].map(Value::Long))
-}
-
-/// An array of the one bean that the helper's `factory` makes, the first time, from a name and `arguments`.
-fn only_bean(
-    t: &mut Mutator,
-    bean: &OnceLock<Global>,
-    factory: &str,
-    name: &str,
-    arguments: &[Value],
-) -> Throws<Handle> {
-    let mut methods = boot_class(t, HELPER)?.methods().iter();
-    let factory = methods.find(|method| method.name == factory).expect("every JDK has the factory");
-    if bean.get().is_none() {
-        let name = strings::new(t, name)?;
-        let made = t.call(factory, &[&[name.into()], arguments].concat())?.object();
-        made.inspect(|made| _ = bean.get_or_init(|| Global::new(made.obj(t))));
-    }
-    let component = vm().boot_loader.load_descriptor(t, descriptor::result(factory.descriptor))?;
-    new_array_of(t, component, &[bean.get().map(|bean| bean.handle())])
-}
-
-fn pools(t: &mut Mutator, (): ()) -> Throws<Handle> {
-    static POOL: OnceLock<Global> = OnceLock::new();
-    let no_threshold = Value::Long(-1);
-    only_bean(t, &POOL, "createMemoryPool", "Heap", &[true.into(), no_threshold, no_threshold])
-}
-
-fn collectors(t: &mut Mutator, (): ()) -> Throws<Handle> {
-    static COLLECTOR: OnceLock<Global> = OnceLock::new();
-    only_bean(t, &COLLECTOR, "createGarbageCollector", "Collector", &[Value::Object(None)])
 }

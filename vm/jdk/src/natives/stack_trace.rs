@@ -67,7 +67,7 @@ pub fn describe(t: &mut Mutator, element: Handle, JavaFrame { method, bci }: Jav
         (&MODULE_NAME, class.module.name()),
         (&MODULE_VERSION, class.module.description().and_then(|module| module.version.as_deref())),
         (&METHOD_NAME, Some(method.name)),
-        (&FILE_NAME, class.source_file()),
+        (&FILE_NAME, method.version().source_file()),
     ];
     for (field, text) in texts {
         let string = text.map(|text| strings::new_interned(t, text)).transpose()?;
@@ -112,7 +112,7 @@ pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Opt
 /// A line for each frame, each after a line break, made without running any Java code.
 pub fn spell(frames: &[JavaFrame]) -> String {
     let line = |&JavaFrame { method, bci }: &JavaFrame| {
-        let place = match (method.class().source_file(), method.line_at(bci)) {
+        let place = match (method.version().source_file(), method.line_at(bci)) {
             _ if method.is_native() => "Native Method".into(),
             (Some(file), Some(line)) => format!("{file}:{line}"),
             (file, _) => file.unwrap_or("Unknown Source").into(),
@@ -120,18 +120,4 @@ pub fn spell(frames: &[JavaFrame]) -> String {
         format!("\n\tat {}.{}({place})", method.class(), method.name)
     };
     frames.iter().map(line).collect()
-}
-
-/// The name and the stack of every platform thread.
-pub fn thread_dump(t: &mut Mutator) -> String {
-    t.stop_the_world(|t, world| {
-        let entry = |thread: Handle| {
-            let frames = visible_frames(t, world, thread.obj(t))?;
-            Some(format!("\n\"{}\"{}\n", threads::name_of(thread.obj(t)), spell(&frames)))
-        };
-        threads::platform_threads(t)
-            .into_iter()
-            .filter_map(entry)
-            .fold("Full thread dump:\n".to_owned(), |dump, entry| dump + &entry)
-    })
 }

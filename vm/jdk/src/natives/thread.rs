@@ -5,11 +5,13 @@ use std::sync::atomic::AtomicI64;
 use std::time::{Duration, Instant};
 
 use cortado_runtime::ThreadStatus;
-use cortado_runtime::threads::monitor;
+use cortado_runtime::threads::{Order, monitor};
 
 use crate::natives::system::since_epoch;
 use crate::prelude::*;
 use crate::threads;
+
+known_fields! { "java/lang/Thread" { INTERRUPTED = "interrupted" } }
 
 /// The library takes thread ids from here. It reserves the lower ones for the main thread.
 static NEXT_ID: AtomicI64 = AtomicI64::new(4);
@@ -42,9 +44,9 @@ pub fn register(natives: &mut Natives) {
         .native("getThreads", all_threads)
         .native("getAllThreads", all_threads)
         .native("setNativeName", set_native_name)
-        .native("stop0", unsupported)
-        .native("suspend0", unsupported)
-        .native("resume0", unsupported);
+        .native("stop0", stop)
+        .native("suspend0", |t, thread| give(t, thread, |_| Order::Suspend))
+        .native("resume0", |t, thread| give(t, thread, |_| Order::Resume));
     natives
         .class("jdk/internal/misc/Unsafe")
         .leaf(
@@ -56,8 +58,23 @@ pub fn register(natives: &mut Natives) {
         .native("park", park);
 }
 
-fn unsupported(t: &mut Mutator, (): ()) -> Throws<()> {
-    throw!(t, "UnsupportedOperationException", "Cortado cannot stop, suspend or resume a thread")
+/// Gives an order to a thread, unless it is not alive.
+fn give(t: &mut Mutator, thread: Handle, order: impl Fn(&Mutator) -> Order<'_>) -> Throws<()> {
+    // A thread that has just been started may not have attached yet.
+    while t.stop_the_world(|t, world| threads::record_of(thread.obj(t)).is_some_and(|it| !world.give(it, order(t)))) {
+        yield_now(t, ())?;
+    }
+    Ok(())
+}
+
+/// As in HotSpot, an interrupt gets the thread out of any wait.
+fn stop(t: &mut Mutator, (thread, exception): (Handle, Handle)) -> Throws<()> {
+    give(t, thread, |t| Order::Throw(exception.obj(t)))?;
+    if let Some(record) = threads::record_of(thread.obj(t)).filter(|&record| !std::ptr::eq(record, t.thread())) {
+        thread.set(t, INTERRUPTED.offset(), 1u8);
+        record.interrupt();
+    }
+    Ok(())
 }
 
 pub fn all_threads(t: &mut Mutator, (): ()) -> Throws<Handle> {

@@ -102,7 +102,7 @@ pub fn text_at(class: ClassRef, index: u16) -> Option<&'static str> {
 /// The body of an attribute as a `byte[]`.
 pub fn attribute(t: &mut Mutator, class: ClassRef, span: Span) -> Throws<Option<Handle>> {
     let Some(bytes) = file_of(class).and_then(|file| file.bytes(span)) else { return Ok(None) };
-    new_primitive_array(t, &bytes.iter().map(|byte| byte.cast_signed()).collect::<Vec<_>>()).map(Some)
+    new_byte_array(t, bytes).map(Some)
 }
 
 fn file_of(class: ClassRef) -> Option<&'static ClassFile> {
@@ -152,19 +152,19 @@ fn check_agreement(t: &mut Mutator, outer: ClassRef, inner: ClassRef) -> Throws<
 
 fn declaring_class(t: &mut Mutator, class: ClassRef) -> Throws<Option<ClassRef>> {
     let Some(entry) = own_entry(class).filter(|entry| entry.outer != 0) else { return Ok(None) };
-    let outer = pool::class(t, class, entry.outer)?;
+    let outer = pool::class(t, class.version(), entry.outer)?;
     check_agreement(t, outer, class).map(|()| Some(outer))
 }
 
 fn declared_classes(t: &mut Mutator, class: ClassRef) -> Throws<Handle> {
     let members = inner_classes(class).iter().filter(|entry| class.pool().class_name(entry.outer) == &*class.name);
-    array_of(t, Class::class(), members, |t, entry| pool::class(t, class, entry.inner))
+    array_of(t, Class::class(), members, |t, entry| pool::class(t, class.version(), entry.inner))
 }
 
 /// The enclosing class, and the name and descriptor of the enclosing method if there is one.
 fn enclosing_method(t: &mut Mutator, class: ClassRef) -> Throws<Option<Handle>> {
     let Some((outer, method)) = file_of(class).and_then(|file| file.enclosing_method) else { return Ok(None) };
-    let mut parts = [Some(pool::class(t, class, outer)?.mirror()), None, None];
+    let mut parts = [Some(pool::class(t, class.version(), outer)?.mirror()), None, None];
     if let Constant::NameAndType(name, descriptor) = class.pool().get(method) {
         parts[1] = Some(strings::new_interned(t, name)?);
         parts[2] = Some(strings::new(t, descriptor)?);
@@ -176,7 +176,7 @@ fn enclosing_method(t: &mut Mutator, class: ClassRef) -> Throws<Option<Handle>> 
 fn loadable(t: &mut Mutator, owner: ClassRef, indices: &[u16]) -> Throws<Vec<ClassRef>> {
     let mut classes = Vec::new();
     for &index in indices {
-        match pool::class(t, owner, index) {
+        match pool::class(t, owner.version(), index) {
             Ok(class) => classes.push(class),
             Err(thrown) if t.pending_is("java/lang/VirtualMachineError") => return Err(thrown),
             Err(_) => _ = t.take_pending(),

@@ -62,7 +62,7 @@ fn checked(t: &mut Mutator, (_, owner, index): Entry, tags: RangeInclusive<u8>) 
 
 fn constant(t: &mut Mutator, entry: Entry, tag: u8) -> Throws<Value> {
     let index = checked(t, entry, tag..=tag)?;
-    pool::constant(t, entry.1, index)
+    pool::constant(t, entry.1.version(), index)
 }
 
 fn member(t: &mut Mutator, entry: Entry, tags: RangeInclusive<u8>) -> Throws<MemberRef<'static>> {
@@ -71,12 +71,14 @@ fn member(t: &mut Mutator, entry: Entry, tags: RangeInclusive<u8>) -> Throws<Mem
 
 fn field(t: &mut Mutator, entry: Entry, loads: bool) -> Throws<Option<Handle>> {
     let is_loaded = entry.1.loader.find(member(t, entry, tag::FIELD..=tag::FIELD)?.class_name).is_some();
-    let reflect = || pool::field(t, entry.1, entry.2 as u16).and_then(|field| members::reflect_field(t, field));
+    let reflect =
+        || pool::field(t, entry.1.version(), entry.2 as u16).and_then(|field| members::reflect_field(t, field));
     (loads || is_loaded).then(reflect).transpose()
 }
 
 fn method(t: &mut Mutator, entry: Entry, loads: bool) -> Throws<Option<Handle>> {
     let is_loaded = entry.1.loader.find(member(t, entry, METHODS)?.class_name).is_some();
-    let reflect = || pool::method(t, entry.1, entry.2 as u16).and_then(|method| members::reflect_method(t, method));
+    let reflect =
+        || pool::method(t, entry.1.version(), entry.2 as u16).and_then(|method| members::reflect_method(t, method));
     (loads || is_loaded).then(reflect).transpose()
 }

@@ -111,7 +111,18 @@ fn declared(
     let is_shown = |method: &&Method| wanted(method) && (!public_only || method.access.contains(Access::PUBLIC));
     class.link(t)?;
     let component = boot_class(t, kind)?;
-    array_of(t, component, class.methods().iter().filter(is_shown), reflect_method)
+    let mut shown: Vec<_> = class.methods().iter().filter(is_shown).collect();
+    if kind == CONSTRUCTOR && has_reversed_constructors(class) {
+        shown.reverse();
+    }
+    array_of(t, component, shown, reflect_method)
+}
+
+/// HotSpot's order of methods depends on where their names lie in memory. But for the usual class, whose constructors
+/// come before its methods, it gives more than two constructors in reverse, and programs do take the first of them.
+fn has_reversed_constructors(class: ClassRef) -> bool {
+    let leading = class.methods().iter().take_while(|method| method.is_constructor()).count();
+    leading > 2 && class.methods().len() > 3 && !class.methods()[leading..].iter().any(Method::is_constructor)
 }
 
 pub fn reflect_field(t: &mut Mutator, field: &'static Field) -> Throws<Handle> {
@@ -136,7 +147,8 @@ pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle
     let load = |t: &mut Mutator, descriptor| owner.loader.load_descriptor(t, descriptor);
     let parameters = array_of(t, Class::class(), descriptor::parameters(method.descriptor), load)?.into();
     let common = [
-        array_of(t, Class::class(), &declaration.exceptions, |t, &index| pool::class(t, owner, index))?.into(),
+        array_of(t, Class::class(), &declaration.exceptions, |t, &index| pool::class(t, owner.version(), index))?
+            .into(),
         method_modifiers(method).into(),
         i32::from(method.index).into(),
         text_at(owner, declaration.signature).into_value(t)?,

@@ -163,7 +163,7 @@ impl Class {
         if let Some(host) = self.known_nest_host() {
             return Ok(host);
         }
-        let claimed = match pool::class(t, self, self.file.as_ref().map_or(0, |file| file.nest_host)) {
+        let claimed = match pool::class(t, self.version(), self.file.as_ref().map_or(0, |file| file.nest_host)) {
             Err(thrown) if t.pending_is("java/lang/VirtualMachineError") => return Err(thrown),
             claimed => claimed.inspect_err(|_| _ = t.take_pending()).ok(),
         };

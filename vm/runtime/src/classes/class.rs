@@ -8,14 +8,15 @@ use cortado_api::{ClassId, SubtypeTest};
 use cortado_classfile::{Access, ClassFile, ConstantPool, Kind};
 use cortado_heap::ShapeKind;
 use cortado_heap::layout::ALIGNMENT;
+use parking_lot::Mutex;
 
 use crate::classes::dispatch::DispatchBlock;
 use crate::classes::hierarchy::Hierarchy;
 use crate::classes::initialise::Lifecycle;
 use crate::classes::layout::Layout;
-use crate::classes::pool::PoolCache;
+use crate::classes::redefine::History;
 use crate::objects::RootCell;
-use crate::{Field, Loader, Method, Module};
+use crate::{Field, Loader, Method, Module, Version};
 
 /// A class lives as long as its mirror: while any instance, frame, handle to the mirror or class that links to it does.
 pub type ClassRef = &'static Class;
@@ -54,16 +55,23 @@ pub struct Class {
     pub(super) nest_host: OnceLock<ClassRef>,
     pub(crate) lifecycle: Lifecycle,
     pub(crate) hierarchy: Hierarchy,
-    pub(super) pool_cache: PoolCache,
+    pub(super) version: Version,
+    pub(super) history: Mutex<History>,
     /// The members borrow from it, so it is dropped last.
     pub file: Option<Box<ClassFile>>,
 }
 
 impl Class {
-    /// The constant pool of a class that came from a class file.
+    /// The version that was loaded. It describes the class, whichever version's code runs.
+    #[inline]
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// The first constant pool of a class that came from a class file. Code uses that of its own [`Method::version`].
     #[inline]
     pub fn pool(&self) -> &ConstantPool {
-        &self.file.as_ref().expect("arrays and primitives have no constant pool").pool
+        self.version.pool()
     }
 
     /// The declared fields, in the order of the class file.
@@ -154,11 +162,6 @@ impl Class {
     /// Whether its own class file calls it `name`. That is how a hidden class refers to itself.
     pub fn is_named(&self, name: &str) -> bool {
         self.file.as_ref().is_some_and(|file| file.name() == name)
-    }
-
-    pub fn source_file(&self) -> Option<&str> {
-        let file = self.file.as_ref().filter(|file| file.source_file != 0)?;
-        Some(file.pool.text(file.source_file))
     }
 
     pub fn descriptor(&self) -> String {

@@ -10,9 +10,10 @@ use cortado_heap::{Shape, ShapeKind, shapes};
 use crate::classes::class::package_of;
 use crate::classes::dispatch::{Blueprint, DispatchBlock};
 use crate::classes::layout::Layout;
-use crate::classes::member::Owner;
+use crate::classes::member::{Origin, Owner};
 use crate::classes::pool::PoolCache;
-use crate::classes::{MethodTraits, access, hierarchy, mirror};
+use crate::classes::redefine::History;
+use crate::classes::{MethodTraits, Version, access, hierarchy, mirror};
 use crate::{Class, ClassRef, Field, Handle, Loader, Method, Module, Mutator, Throws, exceptions, gc, throw, vm};
 
 const MAX_DIMENSIONS: usize = 255;
@@ -55,9 +56,10 @@ struct Parts {
 }
 
 /// Defines a class and, unless it is hidden, records it with its loader.
-pub fn define_class(t: &mut Mutator, definition: Definition<'_>) -> Throws<ClassRef> {
+pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<ClassRef> {
+    let untransformed = vm().library.transform_class(t, &mut definition)?;
     let Definition { loader, hidden, protection_domain, .. } = definition;
-    let file = parse(t, definition.bytes, definition.name, loader)?;
+    let file = parse(t, definition.bytes, definition.name, loader, loader.is_boot())?;
     let name = checked_name(t, &file, definition.name, loader, hidden.is_some())?;
 
     let key = (std::ptr::from_ref(loader), name.clone());
@@ -87,6 +89,7 @@ pub fn define_class(t: &mut Mutator, definition: Definition<'_>) -> Throws<Class
         gc::make_room_for_class(t);
     }
     let class = create(t, parts, protection_domain)?;
+    *class.history.lock() = History::new(untransformed);
     access::check_supertypes(t, class)?;
     hierarchy::add(t, class);
     vm().stats.classes_loaded.add(1);
@@ -101,10 +104,15 @@ pub fn define_class(t: &mut Mutator, definition: Definition<'_>) -> Throws<Class
     Ok(class)
 }
 
-fn parse(t: &mut Mutator, bytes: Box<[u8]>, name: Option<&str>, loader: &Loader) -> Throws<ClassFile> {
+pub(super) fn parse(
+    t: &mut Mutator,
+    bytes: Box<[u8]>,
+    name: Option<&str>,
+    loader: &Loader,
+    trusted: bool,
+) -> Throws<ClassFile> {
     let newest = vm().library.class_file_version();
-    let options =
-        ParseOptions { trusted: loader.is_boot(), max_major: newest, preview: vm().enable_preview || loader.is_boot() };
+    let options = ParseOptions { trusted, max_major: newest, preview: vm().enable_preview || loader.is_boot() };
     ClassFile::parse_named(bytes, options, name).or_else(|error| match error {
         FormatError::Malformed(reason) => throw!(t, "ClassFormatError", "{reason}"),
         FormatError::IsModule(reason) => throw!(t, "NoClassDefFoundError", "{reason}"),
@@ -188,6 +196,8 @@ fn prepare_mirror(t: &mut Mutator, class: &mut Class) -> Throws<Handle> {
 fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
     let memory = Box::<Class>::new_uninit();
     let owner = Owner(memory.as_ptr());
+    // SAFETY: this only computes an address within the box.
+    let origin = Origin(unsafe { &raw const (*owner.0).version });
     // SAFETY: the file is boxed and moves into the class, which outlives the members that borrow from it.
     let file = parts.file.as_deref().map(|file| unsafe { &*std::ptr::from_ref(file) });
     let is_privileged = parts.loader.is_jdk || parts.hidden.is_some_and(|hidden| hidden.vm_annotations);
@@ -195,7 +205,7 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
 
     let mut fields = file.map_or_else(Box::default, |file| fields_of(file, owner, boot_name, is_privileged));
     let mut methods =
-        file.map_or_else(Box::default, |file| methods_of(file, owner, parts.hidden.is_some(), is_privileged));
+        file.map_or_else(Box::default, |file| methods_of(file, owner, origin, parts.hidden.is_some(), is_privileged));
     let pool_cache = file.map_or_else(PoolCache::default, |file| PoolCache::new(file, &mut methods));
     let layout = match parts.component {
         None => Layout::place(boot_name, parts.superclass, &mut fields, pool_cache.constant_slots),
@@ -258,7 +268,8 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
         array: OnceLock::new(),
         nest_host: OnceLock::new(),
         hierarchy: Default::default(),
-        pool_cache,
+        version: Version { owner, file, cache: pool_cache, holder: Default::default() },
+        history: Default::default(),
         file: parts.file,
     };
     Box::write(memory, class)
@@ -297,17 +308,25 @@ fn fields_of(file: &'static ClassFile, owner: Owner, boot_name: Option<&str>, is
 fn injected_fields(class: &str) -> &'static [(&'static str, &'static str)] {
     const OBJECT: &str = "Ljava/lang/Object;";
     match class {
-        "java/lang/Class" => &[("<array>", OBJECT), ("<nest host>", OBJECT), ("<failure>", OBJECT)],
+        "java/lang/Class" => {
+            &[("<array>", OBJECT), ("<nest host>", OBJECT), ("<failure>", OBJECT), ("<later constants>", OBJECT)]
+        }
         "java/lang/ClassLoader" | "java/lang/Module" => &[("<record>", "J")],
         "java/lang/invoke/ResolvedMethodName" => &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;")],
         _ => &[],
     }
 }
 
-fn methods_of(file: &'static ClassFile, owner: Owner, is_hidden: bool, is_privileged: bool) -> Box<[Method]> {
+pub(super) fn methods_of(
+    file: &'static ClassFile,
+    owner: Owner,
+    origin: Origin,
+    is_hidden: bool,
+    is_privileged: bool,
+) -> Box<[Method]> {
     let methods = file.methods.iter().enumerate().map(|(index, declared)| {
         let names = (file.pool.text(declared.name), file.pool.text(declared.descriptor));
-        let mut method = Method::new(owner, index as u16, names, declared.access, declared.code.as_ref());
+        let mut method = Method::new(owner, origin, index as u16, names, declared.access, declared.code.as_ref());
         if is_privileged {
             method.traits = MethodTraits::read(file, declared);
         }

@@ -40,7 +40,7 @@ pub(super) fn add(t: &mut Mutator, class: ClassRef) {
     broken.iter().for_each(|code| code.condemn());
     drop(changes);
     if !broken.is_empty() {
-        vm().jit.invalidate_condemned(t, &format!("{class} was loaded"));
+        t.stop_the_world(|_, world| vm().jit.invalidate_condemned(world, &format!("{class} was loaded")));
     }
 }
 
@@ -50,7 +50,7 @@ fn allows(assumption: Assumption, class: ClassRef) -> bool {
         Assumption::UniqueTarget { method, target, .. } => {
             // SAFETY: code is dropped before the classes that it names are.
             let method = unsafe { Method::from_ref(method) };
-            lookup::select(class, method).is_ok_and(|selected| selected.as_ref() == target)
+            lookup::select(class, method).is_ok_and(|selected| selected.current().as_ref() == target)
         }
         Assumption::UniqueSubtype { subtype, .. } => class.id == subtype,
     }

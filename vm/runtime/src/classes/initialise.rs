@@ -10,7 +10,9 @@ use crate::classes::{lookup, mirror, pool};
 use crate::exceptions::{self, BACKTRACE, message_of};
 use crate::execution::entry;
 use crate::objects::strings;
-use crate::{Class, ClassRef, Mutator, Thread, Thrown, Throws, continuations, known_fields, throw, vm};
+use crate::{
+    Class, ClassRef, Method, Mutator, Thread, Thrown, Throws, Version, continuations, known_fields, throw, vm,
+};
 
 known_fields! {
     "java/lang/Thread" { THREAD_NAME = "name" }
@@ -71,15 +73,10 @@ impl Class {
         t.check_stack()?;
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
         if !self.loader.is_jdk && !self.is_magic {
-            t.scoped(|t| self.verify(t))?;
+            t.scoped(|t| self.version.verify(t))?;
         }
         for method in self.methods() {
-            let is_old = self.file.as_ref().is_some_and(|file| file.major <= STACK_MAPS_VERSION);
-            match method.declaration().code.as_ref().filter(|_| is_old).map(cortado_classfile::inline_subroutines) {
-                Some(Ok(Some(code))) => method.rewrite(code),
-                Some(Err(reason)) => return throw!(t, "VerifyError", "{reason} in {method}"),
-                _ => {}
-            }
+            method.inline_subroutines(t)?;
             let is_replaceable = self.loader.is_boot() && (method.is_native() || method.traits.intrinsic_candidate);
             if let Some(leaf) = is_replaceable.then(|| vm().library.leaf(method)).flatten() {
                 method.leaf.store(leaf.0, Release);
@@ -90,20 +87,6 @@ impl Class {
         self.lifecycle.linked.store(true, Release);
         vm().jit.prepare_for_offload(t, self);
         Ok(())
-    }
-
-    fn verify(&'static self, t: &mut Mutator) -> Throws<()> {
-        let Some(file) = self.file.as_deref() else { return Ok(()) };
-        if file.major < STACK_MAPS_VERSION {
-            return vm().library.verify_old_class(t, self);
-        }
-        match cortado_classfile::verify(file, &mut LoadedHierarchy { t, class: self }) {
-            Ok(()) => Ok(()),
-            Err(VerifyError::Lookup(thrown)) => Err(thrown),
-            Err(_) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),
-            Err(VerifyError::Rejected(reason)) => throw!(t, "VerifyError", "{reason}"),
-            Err(VerifyError::Malformed(reason)) => throw!(t, "ClassFormatError", "{reason}"),
-        }
     }
 
     /// Returns once the class is initialised, or at once if this thread is initialising it.
@@ -144,7 +127,7 @@ impl Class {
     fn run_initialisers(&'static self, t: &mut Mutator) -> Throws<()> {
         for field in self.fields().iter().filter(|field| field.is_static()) {
             if let Some(index) = field.declaration().map(|field| field.constant_value).filter(|&index| index != 0) {
-                let value = pool::constant(t, self, index)?;
+                let value = pool::constant(t, self.version(), index)?;
                 self.mirror().store(t, field.offset, field.kind, value);
             }
         }
@@ -198,6 +181,35 @@ impl Class {
             t.construct(wrapper, "(Ljava/lang/Throwable;)V", &[exception.into()])
         };
         thrown.map_or_else(|thrown| thrown, |exception| t.throw(exception.obj(t)))
+    }
+}
+
+impl Version {
+    pub(super) fn verify(&self, t: &mut Mutator) -> Throws<()> {
+        let Some(file) = self.file else { return Ok(()) };
+        if file.major < STACK_MAPS_VERSION {
+            return vm().library.verify_old_class(t, self);
+        }
+        match cortado_classfile::verify(file, &mut LoadedHierarchy { t, class: self.class() }) {
+            Ok(()) => Ok(()),
+            Err(VerifyError::Lookup(thrown)) => Err(thrown),
+            Err(_) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),
+            Err(VerifyError::Rejected(reason)) => throw!(t, "VerifyError", "{reason}"),
+            Err(VerifyError::Malformed(reason)) => throw!(t, "ClassFormatError", "{reason}"),
+        }
+    }
+}
+
+impl Method {
+    /// No engine knows `jsr` and `ret`, which only old class files have.
+    pub(super) fn inline_subroutines(&self, t: &mut Mutator) -> Throws<()> {
+        let is_old = self.version().file().major <= STACK_MAPS_VERSION;
+        match self.declaration().code.as_ref().filter(|_| is_old).map(cortado_classfile::inline_subroutines) {
+            Some(Ok(Some(code))) => self.rewrite(code),
+            Some(Err(reason)) => return throw!(t, "VerifyError", "{reason} in {self}"),
+            _ => {}
+        }
+        Ok(())
     }
 }
 

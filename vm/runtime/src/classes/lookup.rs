@@ -106,6 +106,11 @@ pub(crate) fn not_implemented(receiver: ClassRef, interface: ClassRef) -> LinkEr
     LinkError { class: "IncompatibleClassChangeError", message }
 }
 
+pub(crate) fn foreign_receiver(receiver: ClassRef, interface: ClassRef) -> LinkError {
+    let message = format!("Receiver class {receiver} must be the current class or a subtype of interface {interface}");
+    LinkError { class: "IllegalAccessError", message }
+}
+
 pub(crate) fn abstract_method(receiver: ClassRef, method: &Method) -> LinkError {
     let owner = method.class();
     let kind = if owner.is_interface() { "interface" } else { "abstract class" };

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::classes::pool::CallSite;
 use crate::execution::{ReferenceMaps, entry};
 use crate::jit::Tiers;
-use crate::{Class, ClassRef, Native, VmNative};
+use crate::{Class, ClassRef, Native, Version, VmNative};
 
 /// A class that may still be under construction.
 #[derive(Clone, Copy)]
@@ -27,11 +27,20 @@ unsafe impl Sync for Owner {}
 
 impl Owner {
     #[inline]
-    fn get(self) -> ClassRef {
+    pub fn get(self) -> ClassRef {
         // SAFETY: a member is handed out only once its class is complete, and is dropped with it.
         unsafe { &*self.0 }
     }
 }
+
+/// A version of a class that may still be under construction.
+#[derive(Clone, Copy)]
+pub(super) struct Origin(pub *const Version);
+
+// SAFETY: it stands for a `&Version`.
+unsafe impl Send for Origin {}
+// SAFETY: as above.
+unsafe impl Sync for Origin {}
 
 pub struct Field {
     pub(super) owner: Owner,
@@ -166,6 +175,9 @@ pub struct Method {
     /// In a linker, which argument is the `MemberName`.
     pub(crate) last_argument: usize,
     pub(crate) owner: Owner,
+    origin: Origin,
+    /// Null until the class is redefined. In the first version it is then the latest method, and in others the next.
+    successor: AtomicPtr<Method>,
     code: AtomicPtr<Code>,
     pub name: &'static str,
     pub descriptor: &'static str,
@@ -195,6 +207,7 @@ pub struct Method {
 impl Method {
     pub(super) fn new(
         owner: Owner,
+        origin: Origin,
         index: u16,
         (name, descriptor): (&'static str, &'static str),
         access: Access,
@@ -212,6 +225,8 @@ impl Method {
             frame_size: AtomicUsize::new(0),
             last_argument: 0,
             owner,
+            origin,
+            successor: AtomicPtr::default(),
             code: AtomicPtr::default(),
             name,
             descriptor,
@@ -237,7 +252,8 @@ impl Method {
     /// A linker for calls of `arguments` words. The types do not matter, as every argument travels alike.
     pub(crate) fn linker(declaration: &'static Method, linker: Linker, arguments: usize) -> Self {
         let names = (declaration.name, declaration.descriptor);
-        let mut method = Self::new(declaration.owner, declaration.index, names, declaration.access, None);
+        let mut method =
+            Self::new(declaration.owner, declaration.origin, declaration.index, names, declaration.access, None);
         method.signature.arguments = std::iter::repeat_n(Kind::Reference, arguments).collect();
         method.linker = Some(linker);
         method.traits.hidden = true;
@@ -255,6 +271,55 @@ impl Method {
     /// Replaces the code of a method that has not run yet.
     pub(super) fn rewrite(&self, code: Code) {
         self.set_code(self.rewritten.get_or_init(|| Box::new(code)));
+    }
+
+    /// The version of the class that the method's code and declaration belong to.
+    #[inline]
+    pub fn version(&self) -> &'static Version {
+        // SAFETY: a method is handed out only once its version is complete, and is dropped with it.
+        unsafe { &*self.origin.0 }
+    }
+
+    /// The same method in the first version, which is the one that tables hold.
+    fn first(&self) -> &'static Method {
+        &self.class().methods()[usize::from(self.index)]
+    }
+
+    #[inline]
+    pub(crate) fn is_replaced(&self) -> bool {
+        !self.successor.load(Ordering::Relaxed).is_null()
+    }
+
+    /// The method that a call of this one runs.
+    #[inline]
+    pub fn current(&self) -> &Method {
+        // SAFETY: a method is replaced by way of the first, and versions last as long as their class.
+        if self.is_replaced() { unsafe { &*self.first().successor.load(Ordering::Relaxed) } } else { self }
+    }
+
+    /// Takes over the place of `first` in tables, and its intrinsic unless the code has changed.
+    pub(super) fn succeed(&mut self, first: &Method) {
+        let bytes = |method: &Method| method.declaration().code.as_ref().map(|code| &code.bytes[..]);
+        self.dispatch_index = first.dispatch_index;
+        if self.code().map(|code| &code.bytes[..]) == bytes(first) {
+            self.leaf = first.leaf.load(Ordering::Relaxed).into();
+        } else {
+            self.traits.intrinsic_candidate = false;
+        }
+    }
+
+    /// Sends every later call of this first version's method to `latest`. The world must be stopped.
+    pub(super) fn replace_with(&self, latest: &Method) {
+        let previous = self.current();
+        // A native method keeps its binding.
+        if previous.code().is_none() && latest.code().is_none() {
+            return;
+        }
+        for method in [previous, self] {
+            method.successor.store(std::ptr::from_ref(latest).cast_mut(), Ordering::Relaxed);
+            method.enter_at(entry::redirected(), false);
+        }
+        latest.set_entry(latest.own_entry.load(Ordering::Relaxed));
     }
 
     #[inline]
@@ -283,7 +348,7 @@ impl Method {
 
     /// The method as the class file has it.
     pub fn declaration(&self) -> &'static classfile::Method {
-        &self.class().file.as_ref().expect("methods come from class files").methods[usize::from(self.index)]
+        &self.version().file().methods[usize::from(self.index)]
     }
 
     #[inline]
@@ -359,10 +424,21 @@ impl Method {
 
     /// Sends calls to `address`, after the leaf if there is one.
     pub(crate) fn set_entry(&self, address: usize) {
-        self.own_entry.store(address, Ordering::Release);
-        if !self.has_leaf() {
-            self.entry.store(address, Ordering::Release);
+        if self.is_replaced() {
+            return;
         }
+        let has_leaf = self.has_leaf();
+        self.enter_at(address, has_leaf);
+        if !std::ptr::eq(self.version(), self.class().version()) {
+            // Compiled code knows which method it is. The other entry points would take the first for this one.
+            let is_compiled = crate::vm().jit.code_at(address).is_some();
+            self.first().enter_at(if is_compiled { address } else { entry::redirected() }, has_leaf);
+        }
+    }
+
+    fn enter_at(&self, address: usize, after_leaf: bool) {
+        self.own_entry.store(address, Ordering::Release);
+        self.entry.store(if after_leaf { entry::leaf() } else { address }, Ordering::Release);
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! The `java.lang.Class` of a class, which also holds its statics and resolved constants.
 
 use cortado_api::ClassId;
-use cortado_heap::layout::{MIRROR_CLASS, MIRROR_REFERENCES, MIRROR_SIZE};
+use cortado_heap::layout::{ALIGNMENT, MIRROR_CLASS, MIRROR_REFERENCES, MIRROR_SIZE};
 
 use crate::objects::new_mirror;
 use crate::{Class, ClassRef, Handle, Mutator, Obj, Throws, known_fields, vm};
@@ -15,6 +15,7 @@ known_fields! {
         pub(super) ARRAY_MIRROR = "<array>",
         pub(super) NEST_HOST = "<nest host>",
         pub(super) FAILURE = "<failure>",
+        pub(super) LATER_CONSTANTS = "<later constants>",
     }
 }
 
@@ -22,6 +23,11 @@ known_fields! {
 pub(super) fn allocate(t: &mut Mutator, id: ClassId, references: usize, statics_bytes: usize) -> Throws<Handle> {
     let bytes = Class::class().instance_size() + statics_bytes;
     new_mirror(t, bytes, [(MIRROR_CLASS, id.0), (MIRROR_SIZE, bytes as u32), (MIRROR_REFERENCES, references as u32)])
+}
+
+/// Allocates room for the constants of a later version, in an object that Java code never sees.
+pub(super) fn allocate_holder(t: &mut Mutator, id: ClassId, slots: usize) -> Throws<Handle> {
+    allocate(t, id, slots, (slots * cortado_classfile::Kind::Reference.bytes()).next_multiple_of(ALIGNMENT))
 }
 
 /// Ties a class and its mirror together.

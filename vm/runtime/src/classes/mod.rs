@@ -14,11 +14,15 @@ mod member;
 mod mirror;
 mod module;
 pub mod pool;
+mod redefine;
 mod registry;
+mod version;
 
 pub use class::{Class, ClassRef};
 pub use define::{Definition, Hidden, bootstrap, define_class};
 pub use loader::Loader;
 pub use member::{Field, Method, MethodTraits, Signature};
 pub use module::{ExportTarget, Module, ModuleDescription};
+pub use redefine::{Redefinition, redefine};
 pub use registry::Registry;
+pub use version::Version;

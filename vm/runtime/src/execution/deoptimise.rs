@@ -57,7 +57,7 @@ pub(super) fn rebuild(t: &mut Mutator, frame: Frame, reason: Reason) -> Transfer
             _ => None,
         };
         let exception = t.take_pending();
-        let Ok(objects) = allocate_objects(t, &frame, &site.objects) else { return abandon(t, frame, &states) };
+        let Ok(objects) = allocate_objects(t, &frame, &site.objects) else { return abandon(t, frame) };
         exception.inspect(|exception| _ = t.throw(exception.obj(t)));
 
         let read = |source| read(t, &frame, &objects, source);
@@ -103,12 +103,9 @@ pub(super) fn read(t: &Mutator, frame: &Frame, objects: &[Handle], source: Sourc
     }
 }
 
-/// With no memory for its objects the frame cannot be rebuilt, so the error is thrown in its caller.
-fn abandon(t: &mut Mutator, frame: Frame, states: &[&FrameState]) -> Transfer {
-    for lock in states.iter().rev().filter_map(|state| state.method_lock) {
-        // SAFETY: a lock is a reference, which has just been read from a root.
-        unsafe { Obj::from_bits(read(t, &frame, &[], lock)) }.inspect(|&lock| _ = monitor::try_exit(t, lock));
-    }
+/// With no memory for its objects the frame cannot be rebuilt, so it drops its locks and its caller gets the error.
+fn abandon(t: &mut Mutator, frame: Frame) -> Transfer {
+    monitor::release_newest(t, frame.lock_counts().iter().sum());
     t.local().anchor = frame.caller();
     unwind::unwind(t)
 }

@@ -37,7 +37,7 @@ impl Position {
 
 /// The kind that the invoke at `bci` leaves on the operand stack.
 pub(super) fn call_result(method: &Method, bci: u16) -> Kind {
-    Kind::of(descriptor::result(method.class().pool().descriptor_of(method.pool_index_at(bci.into()))))
+    Kind::of(descriptor::result(method.version().pool().descriptor_of(method.pool_index_at(bci.into()))))
 }
 
 impl Method {
@@ -167,7 +167,7 @@ impl SharedFrame {
             let awaits_lock = self.awaits_lock(method, position) && !method.is_static();
             visit(self.field(if awaits_lock { frame::slot(0) } else { frame::METHOD_LOCK }));
         }
-        let (code, pool, maps) = (method.bytecode(), method.class().pool(), ReferenceMaps::of(method));
+        let (code, pool, maps) = (method.bytecode(), method.version().pool(), ReferenceMaps::of(method));
         let mut known = maps.known.lock();
         let compute = || maps.analysis.references_at(code, pool, position.bci.into()).into();
         let in_use = usize::from(code.max_locals) + usize::from(position.depth);
@@ -201,7 +201,7 @@ type Standing = (Position, Stop, bool);
 impl ReferenceMaps {
     fn of(method: &Method) -> &Self {
         method.reference_maps.get_or_init(|| {
-            let (code, pool) = (method.bytecode(), method.class().pool());
+            let (code, pool) = (method.bytecode(), method.version().pool());
             let analysis = FrameMaps::new(code, pool, method.descriptor, method.is_static());
             Box::new(Self { analysis, known: Mutex::default(), layouts: Mutex::default() })
         })

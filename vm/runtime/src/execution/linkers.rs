@@ -51,8 +51,11 @@ pub(crate) fn target(linker: Linker, object: Obj<'_>) -> Option<&'static Method>
     Some(unsafe { Method::from_ref(MethodRef(method as u64)) })
 }
 
-/// The entry point of linkers and abstract methods. The stub's frame is at `base`.
+/// The entry point of linkers, and of abstract and replaced methods. The stub's frame is at `base`.
 pub(super) extern "C" fn redirect(mut t: Mutator, base: usize, method: &'static Method) -> Action {
+    if method.is_replaced() {
+        return Action::call(method.current().as_ref().0 as usize);
+    }
     let arguments = RawArguments::of(&t);
     // SAFETY: it is used only where the first argument is a receiver.
     let receiver = || unsafe { arguments.object(0) };

@@ -87,5 +87,6 @@ fn run(t: &mut Mutator, method: &'static Method, arguments: &[Value]) -> Throws<
     lock.inspect(|&lock| monitor::enter(t, lock));
     let result = function(t, arguments);
     lock.inspect(|lock| _ = monitor::try_exit(t, lock.obj(t)));
+    t.obey()?;
     Ok(Action::return_with(result?.to_bits(t)))
 }

@@ -91,6 +91,7 @@ fn check_entry(t: &mut Mutator) -> Throws<Option<Transfer>> {
         return Err(exceptions::stack_overflow(t));
     }
     t.poll();
+    t.obey().inspect_err(|_| t.local().anchor = frame.caller())?;
     vm().jit.sample_entry(t, frame);
     stress::at_yield_point(t);
     Ok(None)
@@ -98,6 +99,10 @@ fn check_entry(t: &mut Mutator) -> Throws<Option<Transfer>> {
 
 fn poll(t: &mut Mutator) -> Option<Transfer> {
     t.poll();
+    if t.obey().is_err() {
+        // The interpreter throws what is pending as soon as it has the frame.
+        return Some(interpret(t));
+    }
     let frame = top_frame(t);
     let was_sampled = vm().jit.sample_poll(t, frame);
     // A frame that goes on running in overtaken code starts again from the interpreter, to reach the better code.

@@ -77,7 +77,7 @@ fn find_handler(t: &mut Mutator, method: &'static Method, bci: u16) -> Option<u1
 
 /// Whether the pending exception is an instance of the class at `index`. An error in resolving that takes its place.
 fn catches(t: &mut Mutator, method: &Method, index: u16) -> bool {
-    let (owner, thrown) = (method.class(), t.pending().expect("an exception is being thrown").class());
+    let (owner, thrown) = (method.version(), t.pending().expect("an exception is being thrown").class());
     if let Some(Resolved::Class(class)) = owner.resolved(index).get() {
         return thrown.is_subtype_of(class);
     }

@@ -353,7 +353,7 @@ impl StoppedWorld {
         self.mutators().any(|t| t.frames().flat_map(|frame| frame.activations()).any(|at| is_wanted(at.method)))
     }
 
-    fn mutator_of(&self, thread: &'static Thread) -> Option<Mutator> {
+    pub(crate) fn mutator_of(&self, thread: &'static Thread) -> Option<Mutator> {
         self.mutators().find(|t| std::ptr::eq(t.thread(), thread))
     }
 

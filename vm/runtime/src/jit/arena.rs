@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use cortado_api::HeapUsage;
 use parking_lot::Mutex;
 
 pub(crate) struct Arena {
@@ -16,6 +17,8 @@ struct FreeRanges {
     /// Start to size. No two touch.
     by_start: BTreeMap<usize, usize>,
     by_size: BTreeSet<(usize, usize)>,
+    /// The end of what has ever been handed out.
+    high_water: usize,
 }
 
 impl FreeRanges {
@@ -46,7 +49,14 @@ impl Arena {
         let &(size, start) = free.by_size.range((bytes, 0)..).next()?;
         free.remove(start);
         free.insert(start + bytes, size - bytes);
+        free.high_water = free.high_water.max(start + bytes);
         Some(start)
+    }
+
+    pub fn usage(&self) -> HeapUsage {
+        let (free, maximum) = (self.free.lock(), self.range.len());
+        let used = maximum - free.by_start.values().sum::<usize>();
+        HeapUsage { used, committed: free.high_water.saturating_sub(self.range.start), maximum }
     }
 
     pub fn release(&self, mut start: usize, bytes: usize) {

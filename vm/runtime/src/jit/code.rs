@@ -6,13 +6,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use cortado_api::{Assumption, CompileRequest, CompiledCode, FrameState, ObjectConstant, OptimisedSite, Root, Site};
+use cortado_api::{
+    Assumption, ClassId, CompileRequest, CompiledCode, FrameState, Level, ObjectConstant, OptimisedSite, Root, Site,
+};
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
 use crate::continuations::Layout;
 use crate::jit::arena::Arena;
 use crate::jit::constant_cell;
+use crate::jit::view::Findings;
 use crate::objects::{RootCell, new_array};
 use crate::{Class, ClassRef, Method, Mutator, Throws};
 
@@ -34,6 +37,8 @@ pub(crate) struct Installed {
     pub(super) constants: Box<[ObjectConstant]>,
     /// The classes that the code names and that can be unloaded.
     pub(super) classes: Box<[ClassRef]>,
+    /// The classes whose code may be part of this.
+    pub(super) inlines_from: Box<[ClassId]>,
     /// How often baseline code has left for the interpreter at an instruction that could now be compiled.
     pub(super) exits: AtomicU32,
     /// The pool indices and call sites that were unresolved when the code was compiled.
@@ -132,7 +137,7 @@ impl Installed {
 }
 
 pub(super) struct CodeCache {
-    arena: Arena,
+    pub arena: Arena,
     /// The code in each granule.
     index: &'static [AtomicPtr<Installed>],
     pub all: Mutex<Vec<&'static Installed>>,
@@ -177,8 +182,7 @@ impl CodeCache {
         method: &'static Method,
         request: CompileRequest,
         code: CompiledCode,
-        classes: Vec<ClassRef>,
-        unresolved: Vec<Unresolved>,
+        Findings { classes, code_owners, unresolved }: Findings,
     ) -> Option<&'static Installed> {
         let size = code.bytes.len();
         let start = self.arena.allocate(Self::footprint(size))?;
@@ -196,6 +200,7 @@ impl CodeCache {
             assumptions: code.assumptions.into(),
             constants: code.constants.into(),
             classes: classes.into(),
+            inlines_from: if request.level > Level::Baseline { code_owners.into() } else { Box::default() },
             exits: AtomicU32::new(0),
             unresolved: unresolved.into(),
             retired: AtomicBool::new(false),

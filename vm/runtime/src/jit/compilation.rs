@@ -95,9 +95,8 @@ impl Jit {
         }
         code.constants.sort_unstable();
         code.constants.dedup();
-        let (classes, unresolved) = view.findings();
         let full = || Failure::Bailout(Bailout("the code cache is full".into()));
-        let installed = self.code.add(method, request, code, classes, unresolved).ok_or_else(full)?;
+        let installed = self.code.add(method, request, code, view.findings()).ok_or_else(full)?;
         installed.assumptions.iter().for_each(|&assumption| hierarchy.record(assumption, installed));
         Ok(installed)
     }

@@ -12,6 +12,7 @@ mod tiers;
 mod view;
 
 use std::io;
+use std::sync::atomic::AtomicU32;
 
 use cortado_api::abi::{Stub, Target};
 use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, ObjectConstant, Offloader, Policy};
@@ -46,6 +47,8 @@ pub(crate) struct Jit {
     code: CodeCache,
     data: Arena,
     queue: Queue,
+    /// How often classes have been redefined. A compilation that sees this change is dropped.
+    redefinitions: AtomicU32,
     /// The constants of compilations under way, which keep their objects alive.
     compiler_constants: Mutex<hashbrown::HashSet<ObjectConstant>>,
     /// The cell of [`Self::placeholder`].
@@ -83,6 +86,7 @@ impl Jit {
             placeholder: ObjectConstant(data.allocate(size_of::<usize>()).expect("the arena is empty") as u32),
             data,
             queue: Queue::default(),
+            redefinitions: AtomicU32::new(0),
             compiler_constants: Mutex::default(),
         })
     }
@@ -94,6 +98,10 @@ impl Jit {
     /// The heat at which a method may get baseline code; `u32::MAX` for never.
     pub fn baseline_threshold(&self) -> u32 {
         if self.is_enabled() { self.policy.baseline_threshold } else { u32::MAX }
+    }
+
+    pub fn code_usage(&self) -> cortado_api::HeapUsage {
+        self.code.arena.usage()
     }
 
     /// The code that contains `address`.
@@ -130,7 +138,7 @@ fn place(at: JavaFrame) -> String {
 
 /// `File.java:line`.
 fn source_line(JavaFrame { method, bci }: JavaFrame) -> String {
-    let file = method.class().source_file().unwrap_or("Unknown Source");
+    let file = method.version().source_file().unwrap_or("Unknown Source");
     let line = method.line_at(bci).map(|line| format!(":{line}")).unwrap_or_default();
     format!("{file}{line}")
 }

@@ -2,30 +2,37 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_api::{Event, ObjectConstant, Root};
+use cortado_api::{ClassId, Event, ObjectConstant, Root};
 use hashbrown::HashSet;
 
 use crate::classes::hierarchy;
 use crate::jit::{Installed, Jit, constant_cell};
 use crate::threads::StoppedWorld;
-use crate::{ClassRef, Method, Mutator, vm};
+use crate::{ClassRef, Method, vm};
 
 impl Jit {
     /// Retires the code that has been condemned, and deoptimises its frames.
-    pub fn invalidate_condemned(&self, t: &mut Mutator, why: &str) {
-        t.stop_the_world(|_, world| {
-            let is_condemned = |code: &Installed| code.condemned.load(Relaxed) && !code.is_invalid();
-            world.each_frame(|frame| {
-                if frame.code().is_some_and(is_condemned) {
-                    frame.deoptimise_on_return();
-                }
-            });
-            for &code in self.code.all.lock().iter().filter(|code| is_condemned(code)) {
-                code.explain_end("invalidated", || why.into());
-                code.invalid.store(true, Relaxed);
-                self.retire(code);
+    pub fn invalidate_condemned(&self, world: &StoppedWorld, why: &str) {
+        let is_condemned = |code: &Installed| code.condemned.load(Relaxed) && !code.is_invalid();
+        world.each_frame(|frame| {
+            if frame.code().is_some_and(is_condemned) {
+                frame.deoptimise_on_return();
             }
         });
+        for &code in self.code.all.lock().iter().filter(|code| is_condemned(code)) {
+            code.explain_end("invalidated", || why.into());
+            code.invalid.store(true, Relaxed);
+            self.retire(code);
+        }
+    }
+
+    /// Drops the code and the kernels that may have inlined a method of the `redefined` classes.
+    pub fn after_redefinition(&self, world: &StoppedWorld, redefined: &[ClassId]) {
+        let is_stale = |owners: &[ClassId]| owners.iter().any(|class| redefined.contains(class));
+        self.redefinitions.fetch_add(u32::from(!redefined.is_empty()), Relaxed);
+        self.leases.revoke(is_stale);
+        self.code.all.lock().iter().filter(|code| is_stale(&code.inlines_from)).for_each(|code| code.condemn());
+        self.invalidate_condemned(world, "a class was redefined");
     }
 
     /// Visits the constants of installed code.
@@ -75,12 +82,10 @@ impl Jit {
 
     fn forget(&self, unloaded: &[ClassRef]) {
         let ids: HashSet<_> = unloaded.iter().map(|class| class.id).collect();
-        for method in vm().classes.all().into_iter().flat_map(|class| class.methods()) {
+        let purge = |method: &Method| {
             method.profile().inspect(|profile| profile.purge(method.bytecode(), |id| ids.contains(&id)));
-        }
-        for method in unloaded.iter().flat_map(|class| class.methods()) {
-            self.report(Event::Unloaded(method.as_ref()));
-            vm().diagnostics.journal.as_ref().inspect(|journal| journal.forget(method.as_ref()));
-        }
+        };
+        vm().classes.all().iter().for_each(|class| class.each_method(purge));
+        unloaded.iter().for_each(|class| class.each_method(|method| _ = self.report(Event::Unloaded(method.as_ref()))));
     }
 }

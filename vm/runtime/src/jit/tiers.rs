@@ -173,7 +173,7 @@ impl Jit {
                     op::CHECKCAST | op::INSTANCEOF | op::MULTIANEWARRAY => method.pool_index_at(bci),
                     _ => return,
                 };
-                (Unresolved::Entry(index), method.class().resolved(index))
+                (Unresolved::Entry(index), method.version().resolved(index))
             }
         };
         let is_resolved = entry.get().is_some_and(|resolved| !matches!(resolved, Resolved::Failed(_)));

@@ -16,13 +16,17 @@ use crate::execution::linkers;
 use crate::jit::code::Unresolved;
 use crate::jit::offload::Loop;
 use crate::jit::{Jit, constant_cell};
-use crate::{Class, ClassRef, Field, Method, Mutator, Obj, Thread, vm};
+use crate::{Class, ClassRef, Field, Method, Mutator, Obj, Thread, Version, vm};
 
 pub(super) struct View<'a> {
     jit: &'a Jit,
     thread: &'static Thread,
     /// The classes that the compiler has been told about and that can be unloaded.
     classes: RefCell<Vec<ClassRef>>,
+    /// The classes whose methods the compiler has read, and so may have inlined.
+    code_owners: RefCell<Vec<ClassId>>,
+    /// [`Jit::redefinitions`] at the start.
+    redefinitions: u32,
     constants: RefCell<Vec<ObjectConstant>>,
     unresolved: RefCell<Vec<Unresolved>>,
     used_placeholder: Cell<bool>,
@@ -41,12 +45,22 @@ impl Jit {
     }
 }
 
+/// What a compiler has been told, as far as that can go out of date.
+pub(super) struct Findings {
+    /// Those that can be unloaded.
+    pub classes: Vec<ClassRef>,
+    pub code_owners: Vec<ClassId>,
+    pub unresolved: Vec<Unresolved>,
+}
+
 impl<'a> View<'a> {
     pub fn new(jit: &'a Jit, thread: &'static Thread, method: &Method) -> Self {
         let view = Self {
             jit,
             thread,
             classes: RefCell::default(),
+            code_owners: RefCell::default(),
+            redefinitions: jit.redefinitions.load(Relaxed),
             constants: RefCell::default(),
             unresolved: RefCell::default(),
             used_placeholder: Cell::new(false),
@@ -86,12 +100,15 @@ impl<'a> View<'a> {
 
     pub fn is_outdated(&self) -> bool {
         let has_dead_class = || self.classes.borrow().iter().any(|class| class.is_unloaded());
-        self.used_placeholder.get() || has_dead_class()
+        self.used_placeholder.get() || self.redefinitions != self.jit.redefinitions.load(Relaxed) || has_dead_class()
     }
 
-    /// The unloadable classes that the compiler saw, and the constants that it found unresolved.
-    pub fn findings(&self) -> (Vec<ClassRef>, Vec<Unresolved>) {
-        (self.classes.take(), self.unresolved.take())
+    pub fn findings(&self) -> Findings {
+        Findings {
+            classes: self.classes.take(),
+            code_owners: self.code_owners.take(),
+            unresolved: self.unresolved.take(),
+        }
     }
 
     /// Ends the compilation's constants, but for those that installed code has taken over, which are sorted.
@@ -129,7 +146,7 @@ impl<'a> View<'a> {
 
     fn method_ref(&self, method: &Method) -> MethodRef {
         self.note(method.class());
-        method.as_ref()
+        method.current().as_ref()
     }
 
     fn constant(&self, t: &Mutator, object: Obj<'_>) -> Option<ObjectConstant> {
@@ -184,8 +201,8 @@ fn is_jdk_constant(field: &Field) -> bool {
         && !class.is_named("java/lang/invoke/CallSite")
 }
 
-fn slot_of(class: ClassRef, offset: usize) -> ConstantSlot {
-    ConstantSlot((class.mirror_address() + offset) as u64)
+fn slot_of(owner: &Version, offset: usize) -> ConstantSlot {
+    ConstantSlot((owner.constants_address() + offset) as u64)
 }
 
 fn known_bits(kind: Kind, bits: u64) -> KnownValue {
@@ -223,16 +240,19 @@ impl VmView for View<'_> {
     fn method(&self, method: MethodRef) -> MethodInfo<'_> {
         let method = self.method_by(method);
         let class = method.class();
+        if !class.is_hidden && !self.code_owners.borrow().contains(&class.id) {
+            self.code_owners.borrow_mut().push(class.id);
+        }
         MethodInfo {
             class: class.id,
             class_name: &class.name,
             name: method.name,
             descriptor: method.descriptor,
-            source_file: class.source_file(),
+            source_file: method.version().source_file(),
             access: method.access,
             // A class is linked before any of its methods can be called, but a compiler may meet them earlier.
             code: method.code().filter(|_| class.is_linked()),
-            pool: class.pool(),
+            pool: method.version().pool(),
             is_jdk: class.loader.is_boot(),
             intrinsic_candidate: method.traits.intrinsic_candidate,
             force_inline: method.traits.force_inline,
@@ -266,7 +286,7 @@ impl VmView for View<'_> {
     }
 
     fn resolve_class(&self, method: MethodRef, index: u16) -> Option<ClassId> {
-        let owner = self.method_by(method).class();
+        let owner = self.method_by(method).version();
         self.or_unresolved(self.ask(|t| pool::quiet_class(t, owner, index)), Unresolved::Entry(index))
             .map(|class| self.id(class))
     }
@@ -275,7 +295,7 @@ impl VmView for View<'_> {
         let method = self.method_by(method);
         let (opcode, index) = (method.bytecode().bytes[bci as usize], method.pool_index_at(bci));
         let field =
-            self.or_unresolved(self.ask(|t| pool::quiet_field(t, method.class(), index)), Unresolved::Entry(index))?;
+            self.or_unresolved(self.ask(|t| pool::quiet_field(t, method.version(), index)), Unresolved::Entry(index))?;
         pool::check_field_use(method, opcode, field).ok().map(|()| self.field_info(field))
     }
 
@@ -287,19 +307,20 @@ impl VmView for View<'_> {
                 if let Some(Resolved::Call(call)) = method.call_site(bci).entry.get() { Some(call) } else { None };
             self.or_unresolved(linked, Unresolved::CallSite { bci })
         } else {
-            self.or_unresolved(self.ask(|t| pool::quiet_call(t, method.class(), index)), Unresolved::Entry(index))
+            self.or_unresolved(self.ask(|t| pool::quiet_call(t, method.version(), index)), Unresolved::Entry(index))
         }?;
         let is_selected = matches!(opcode, op::INVOKEVIRTUAL | op::INVOKEINTERFACE);
+        let required = if opcode == op::INVOKESPECIAL { call.special_check } else { call.receiver_check };
         call.suits(opcode).then(|| CallInfo {
             method: self.method_ref(call.direct_target(opcode)),
             selection: if is_selected { call.selection } else { Selection::Direct },
-            receiver_check: call.receiver_check.filter(|_| is_selected).map(|interface| self.id(interface)),
-            appendix: call.appendix.map(|offset| slot_of(method.class(), offset)),
+            receiver_check: required.map(|interface| self.id(interface)),
+            appendix: call.appendix.map(|offset| slot_of(method.version(), offset)),
         })
     }
 
     fn resolve_loadable(&self, method: MethodRef, index: u16) -> Option<Loadable> {
-        let owner = self.method_by(method).class();
+        let owner = self.method_by(method).version();
         Some(match owner.pool().get(index) {
             Constant::Integer(value) => Loadable::Value(KnownValue::Int(value)),
             Constant::Float(value) => Loadable::Value(KnownValue::Float(value)),

@@ -1,12 +1,15 @@
 //! Threads, and the ways they stop and wait for each other.
 
+mod inspection;
 pub mod monitor;
 mod mutator;
+mod orders;
 mod parker;
 mod safepoint;
 mod thread;
 
 pub use mutator::Mutator;
+pub use orders::Order;
 pub use parker::Parker;
 pub(crate) use safepoint::{STOP_REQUESTED, request_samples, wait_for_restart};
 pub use safepoint::{StoppedWorld, all_threads};

@@ -212,6 +212,7 @@ impl Mutator {
     }
 
     pub(crate) fn set_buffer(&self, buffer: std::ops::Range<usize>) {
+        self.local().granted = self.allocated() + buffer.len() as u64;
         (self.state().allocation_top, self.state().allocation_end) = (buffer.start, buffer.end);
     }
 
@@ -248,6 +249,7 @@ impl Mutator {
         let local = self.local();
         local.handles.visit(visit);
         local.pending.visit(visit);
+        local.orders.exception.visit(visit);
         local.mounts.iter().for_each(|mount| mount.continuation.visit(visit));
         let ThreadState { current_thread, carrier_thread, scoped_value_cache, .. } = self.state();
         for word in self.locks().iter_mut().chain([current_thread, carrier_thread, scoped_value_cache]) {

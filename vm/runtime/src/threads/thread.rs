@@ -61,6 +61,7 @@ pub(crate) struct Local {
     /// How many handles belong to callers of the innermost native method.
     pub handle_floor: usize,
     pub pending: RootCell,
+    pub orders: super::orders::Orders,
     /// The continuations that are running, oldest first.
     pub mounts: Vec<Mount>,
     /// Kept for its capacity.
@@ -79,6 +80,8 @@ pub(crate) struct Local {
     pub hot_at: u32,
     pub hash_seed: u32,
     pub buffer_size: usize,
+    /// The bytes that it has allocated, and those left in its buffer.
+    pub granted: u64,
     /// Set while an `OutOfMemoryError` is being made, when a failed allocation must not collect again.
     pub short_of_memory: bool,
     /// How many more yield points belong to this tick's sample of calls.

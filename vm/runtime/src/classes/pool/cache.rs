@@ -1,4 +1,4 @@
-//! Where the results of resolution are kept. Those that are objects are in slots of the class's mirror.
+//! Where the results of resolution are kept. Those that are objects are in slots of [`Version::constants`].
 
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::classes::lookup;
 use crate::classes::pool::Call;
 use crate::exceptions::{self, CAUSE, message_of};
-use crate::{Class, ClassRef, Field, Method, Mutator, Thrown, Throws};
+use crate::{Class, ClassRef, Field, Method, Mutator, Thrown, Throws, Version};
 
 #[repr(u8)]
 pub(crate) enum Resolved {
@@ -160,15 +160,15 @@ pub(super) fn slot_offset(slot: usize) -> usize {
     Class::class().instance_size() + 4 * slot
 }
 
-impl Class {
+impl Version {
     #[inline]
     pub(crate) fn resolved(&self, index: u16) -> &Entry {
-        &self.pool_cache.entries[usize::from(index)]
+        &self.cache.entries[usize::from(index)]
     }
 
     /// The offset in the mirror of the first slot for a pool entry that has one.
     pub(crate) fn constant_offset(&self, index: u16) -> usize {
-        let slots = &self.pool_cache.slots;
+        let slots = &self.cache.slots;
         slot_offset(slots[slots.partition_point(|slot| slot.0 < index)].1 as usize)
     }
 }

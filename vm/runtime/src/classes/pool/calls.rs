@@ -7,7 +7,7 @@ use crate::classes::pool::cache::slot_offset;
 use crate::classes::pool::{self, CallSite, Resolved};
 use crate::classes::{Signature, access, constraints, lookup};
 use crate::exceptions::{LinkError, link_error};
-use crate::{ClassRef, Invoker, Method, Mutator, Throws, vm};
+use crate::{ClassRef, Invoker, Method, Mutator, Throws, Version, vm};
 
 /// A resolved method reference or call site, ready for any invoke instruction.
 pub(crate) struct Call {
@@ -22,7 +22,9 @@ pub(crate) struct Call {
     pub receiver_check: Option<ClassRef>,
     /// The target of `invokespecial`.
     pub special: Result<&'static Method, Box<LinkError>>,
-    /// The offset in the mirror of one more argument.
+    /// The calling interface, which the receiver of `invokespecial` must implement. The verifier cannot show that.
+    pub special_check: Option<ClassRef>,
+    /// The offset among the caller's constants of one more argument.
     pub appendix: Option<usize>,
 }
 
@@ -32,13 +34,13 @@ fn as_call(resolved: &Resolved) -> &Call {
 }
 
 /// The method at `index` in the pool of `owner`.
-pub fn method(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<&'static Method> {
+pub fn method(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<&'static Method> {
     let member = owner.pool().member(index);
     let declaration = lookup::polymorphic(pool::class(t, owner, member.class)?, member.name);
     declaration.map_or_else(|| call(t, owner, index).map(|call| call.method), Ok)
 }
 
-pub(crate) fn call(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<&'static Call> {
+pub(crate) fn call(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<&'static Call> {
     if let Some(Resolved::Call(call)) = owner.resolved(index).get() {
         return Ok(call);
     }
@@ -46,19 +48,19 @@ pub(crate) fn call(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<&'sta
     let named = pool::class(t, owner, member.class)?;
     if needs_invoker(named, member.name, member.descriptor) {
         let resolved = owner.resolved(index).resolve(t, |t| {
-            let invoker = vm().library.link_polymorphic(t, owner, named, member.name, member.descriptor)?;
+            let invoker = vm().library.link_polymorphic(t, owner.class(), named, member.name, member.descriptor)?;
             publish_invoker(t, owner, invoker, Signature::new(member.descriptor, true), owner.constant_offset(index))
                 .map(|publish| move |t: &Mutator| publish(t, true))
         });
         return resolved.map(as_call);
     }
     let method = find(owner, index, named).map_err(|error| error.throw(t))?;
-    access::load_nest_hosts(t, owner, method.class(), method.access)?;
+    access::load_nest_hosts(t, owner.class(), method.class(), method.access)?;
     link(t, owner, index, named, method).map_err(|error| error.throw(t))
 }
 
 /// Like [`call`], where that runs no Java code and raises nothing.
-pub(crate) fn quiet_call(t: &Mutator, owner: ClassRef, index: u16) -> Option<&'static Call> {
+pub(crate) fn quiet_call(t: &Mutator, owner: &'static Version, index: u16) -> Option<&'static Call> {
     if let Some(Resolved::Call(call)) = owner.resolved(index).get() {
         return Some(call);
     }
@@ -71,7 +73,7 @@ pub(crate) fn quiet_call(t: &Mutator, owner: ClassRef, index: u16) -> Option<&'s
 /// Links the `invokedynamic` instruction of `site`, whose constant is at `index`.
 pub(crate) fn call_site(
     t: &mut Mutator,
-    owner: ClassRef,
+    owner: &'static Version,
     site: &'static CallSite,
     index: u16,
 ) -> Throws<&'static Call> {
@@ -90,7 +92,7 @@ fn needs_invoker(named: ClassRef, name: &str, descriptor: &str) -> bool {
 
 fn publish_invoker(
     t: &mut Mutator,
-    owner: ClassRef,
+    owner: &'static Version,
     Invoker { method, appendix }: Invoker,
     signature: Signature,
     offset: usize,
@@ -98,8 +100,8 @@ fn publish_invoker(
     let holder = t.handle(method.class().mirror_obj());
     method.class().initialise(t)?;
     Ok(move |t: &Mutator, has_receiver| {
-        owner.mirror().set_object(t, offset, appendix);
-        owner.mirror().set_object(t, offset + 4, holder);
+        owner.constants().set_object(offset, appendix.map(|appendix| appendix.obj(t)));
+        owner.constants().set_object(offset + 4, Some(holder.obj(t)));
         Resolved::Call(Call {
             method,
             signature,
@@ -107,12 +109,13 @@ fn publish_invoker(
             selection: Selection::Direct,
             receiver_check: None,
             special: Ok(method),
+            special_check: None,
             appendix: appendix.map(|_| offset),
         })
     })
 }
 
-fn find(owner: ClassRef, index: u16, named: ClassRef) -> Result<&'static Method, LinkError> {
+fn find(owner: &'static Version, index: u16, named: ClassRef) -> Result<&'static Method, LinkError> {
     let member = owner.pool().member(index);
     match (matches!(owner.pool().get(index), Constant::InterfaceMethod(_)), named.is_interface()) {
         (true, false) => link_error!("IncompatibleClassChangeError", "Found class {named}, but interface was expected"),
@@ -126,13 +129,14 @@ fn find(owner: ClassRef, index: u16, named: ClassRef) -> Result<&'static Method,
 
 fn link(
     t: &Mutator,
-    owner: ClassRef,
+    owner: &'static Version,
     index: u16,
     named: ClassRef,
     method: &'static Method,
 ) -> Result<&'static Call, LinkError> {
-    access::method_access(t, owner, named, method)?;
-    constraints::agree_on(t, method.descriptor, owner.loader, method.class().loader)?;
+    let caller = owner.class();
+    access::method_access(t, caller, named, method)?;
+    constraints::agree_on(t, method.descriptor, caller.loader, method.class().loader)?;
     let selection = method.selection();
     let has_receiver = !method.is_static();
     let call = Call {
@@ -147,7 +151,8 @@ fn link(
             let is_tested = matches!(selection, Selection::Interface { interface, .. } if interface == named.id);
             has_receiver && named.is_interface() && !is_tested
         }),
-        special: special_target(owner, named, method).map_err(Box::new),
+        special: special_target(caller, named, method).map_err(Box::new),
+        special_check: Some(caller).filter(|caller| caller.is_interface() && !method.is_constructor()),
         appendix: None,
     };
     Ok(as_call(owner.resolved(index).publish(|| Resolved::Call(call))))

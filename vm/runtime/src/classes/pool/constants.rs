@@ -4,10 +4,10 @@ use cortado_classfile::{Constant, Kind};
 
 use crate::classes::pool::{self, Resolved};
 use crate::objects::strings;
-use crate::{ClassRef, Mutator, Throws, Value, throw, vm};
+use crate::{Mutator, Throws, Value, Version, throw, vm};
 
 /// The loadable constant at `index` in the pool of `owner`.
-pub fn constant(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<Value> {
+pub fn constant(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<Value> {
     let entry = owner.pool().get(index);
     let kind = match entry {
         Constant::Integer(value) => return Ok(value.into()),
@@ -31,7 +31,7 @@ pub fn constant(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<Value> {
         Ok(move |t: &Mutator| match object.map(|object| object.obj(t)) {
             None => Resolved::Bits(0),
             Some(object) if kind == Kind::Reference => {
-                owner.mirror_obj().set_object(owner.constant_offset(index), Some(object));
+                owner.constants().set_object(owner.constant_offset(index), Some(object));
                 Resolved::Object(owner.constant_offset(index))
             }
             Some(boxed) => {
@@ -41,7 +41,7 @@ pub fn constant(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<Value> {
         })
     })?;
     Ok(match *resolved {
-        Resolved::Object(offset) => owner.mirror().object(t, offset).into(),
+        Resolved::Object(offset) => owner.constants().object(offset).map(|object| t.handle(object)).into(),
         // SAFETY: if they are a reference, it is null.
         Resolved::Bits(bits) => unsafe { Value::from_bits(t, kind, bits) },
         _ => unreachable!("a loadable entry resolves to a value"),

@@ -5,7 +5,7 @@ use cortado_classfile::{Access, descriptor, op};
 use crate::classes::pool::{self, Resolved};
 use crate::classes::{access, constraints, lookup};
 use crate::exceptions::{LinkError, link_error};
-use crate::{ClassRef, Field, Method, Mutator, Throws, vm};
+use crate::{ClassRef, Field, Method, Mutator, Throws, Version, vm};
 
 /// From this version on, only initialisers may set final fields.
 const STRICT_FINALS_VERSION: u16 = 53;
@@ -13,27 +13,27 @@ const STRICT_FINALS_VERSION: u16 = 53;
 const LONG_MESSAGE_VERSION: u16 = 65;
 
 /// The field at `index` in the pool of `owner`.
-pub fn field(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<&'static Field> {
+pub fn field(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<&'static Field> {
     if let Some(Resolved::Field(field)) = owner.resolved(index).get() {
         return Ok(field);
     }
     let member = owner.pool().member(index);
     let named = pool::class(t, owner, member.class)?;
     if let Some(field) = lookup::field(named, member.name, member.descriptor) {
-        access::load_nest_hosts(t, owner, field.class(), field.access)?;
+        access::load_nest_hosts(t, owner.class(), field.class(), field.access)?;
     }
     link(t, owner, index, named).map_err(|error| error.throw(t))
 }
 
 /// Like [`field`], where that runs no Java code and raises nothing.
-pub(crate) fn quiet_field(t: &Mutator, owner: ClassRef, index: u16) -> Option<&'static Field> {
+pub(crate) fn quiet_field(t: &Mutator, owner: &'static Version, index: u16) -> Option<&'static Field> {
     match owner.resolved(index).get() {
         Some(Resolved::Field(field)) => Some(field),
         _ => link(t, owner, index, pool::quiet_class(t, owner, owner.pool().member(index).class)?).ok(),
     }
 }
 
-fn link(t: &Mutator, owner: ClassRef, index: u16, named: ClassRef) -> Result<&'static Field, LinkError> {
+fn link(t: &Mutator, owner: &'static Version, index: u16, named: ClassRef) -> Result<&'static Field, LinkError> {
     let member = owner.pool().member(index);
     let Some(field) = lookup::field(named, member.name, member.descriptor) else {
         let (name, kind) = (member.name, descriptor::java_name(member.descriptor));
@@ -44,8 +44,8 @@ fn link(t: &Mutator, owner: ClassRef, index: u16, named: ClassRef) -> Result<&'s
             _ => link_error!("NoSuchFieldError", "{name}"),
         };
     };
-    access::field_access(t, owner, named, field)?;
-    constraints::agree_on(t, field.descriptor, owner.loader, field.class().loader)?;
+    access::field_access(t, owner.class(), named, field)?;
+    constraints::agree_on(t, field.descriptor, owner.class().loader, field.class().loader)?;
     owner.resolved(index).publish(|| Resolved::Field(field));
     Ok(field)
 }
@@ -74,8 +74,7 @@ pub(crate) fn check_field_use(method: &Method, opcode: u8, field: &Field) -> Res
             "Update to {kind} final field {owner}.{name} attempted from a different class ({class}) than the field's \
              declaring class"
         )
-    } else if method.name != initialiser && class.file.as_ref().is_some_and(|file| file.major >= STRICT_FINALS_VERSION)
-    {
+    } else if method.name != initialiser && method.version().file().major >= STRICT_FINALS_VERSION {
         link_error!(
             "IllegalAccessError",
             "Update to {kind} final field {owner}.{name} attempted from a different method ({}) than the initializer \

@@ -13,15 +13,15 @@ pub use fields::field;
 pub(crate) use fields::{check_field_use, may_use_field, quiet_field};
 
 use crate::classes::access;
-use crate::{ClassRef, Mutator, Throws, vm};
+use crate::{ClassRef, Mutator, Throws, Version, vm};
 
 /// The class at `index` in the pool of `owner`.
-pub fn class(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<ClassRef> {
+pub fn class(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<ClassRef> {
     let resolved = owner.resolved(index).resolve(t, |t| {
-        let name = owner.pool().class_name(index);
-        let class = if owner.is_named(name) { owner } else { owner.loader.load(t, name)? };
-        vm().library.check_package_access(t, owner, class)?;
-        access::check_class(t, owner, class)?;
+        let (name, accessor) = (owner.pool().class_name(index), owner.class());
+        let class = if accessor.is_named(name) { accessor } else { accessor.loader.load(t, name)? };
+        vm().library.check_package_access(t, accessor, class)?;
+        access::check_class(t, accessor, class)?;
         Ok(move |_: &Mutator| Resolved::Class(class))
     })?;
     let Resolved::Class(class) = resolved else { unreachable!("a class entry resolves to a class") };
@@ -29,11 +29,11 @@ pub fn class(t: &mut Mutator, owner: ClassRef, index: u16) -> Throws<ClassRef> {
 }
 
 /// Like [`class`], where that runs no Java code and raises nothing.
-pub(crate) fn quiet_class(t: &Mutator, owner: ClassRef, index: u16) -> Option<ClassRef> {
+pub(crate) fn quiet_class(t: &Mutator, owner: &'static Version, index: u16) -> Option<ClassRef> {
     let resolved = owner.resolved(index).get().or_else(|| {
-        let name = owner.pool().class_name(index);
-        let class = if owner.is_named(name) { owner } else { owner.loader.foresee(name)? };
-        access::class_access(t, owner, class).ok().filter(|_| !vm().library.guards_packages(owner))?;
+        let (name, accessor) = (owner.pool().class_name(index), owner.class());
+        let class = if accessor.is_named(name) { accessor } else { accessor.loader.foresee(name)? };
+        access::class_access(t, accessor, class).ok().filter(|_| !vm().library.guards_packages(accessor))?;
         Some(owner.resolved(index).publish(|| Resolved::Class(class)))
     });
     if let Some(Resolved::Class(class)) = resolved { Some(class) } else { None }

@@ -422,7 +422,10 @@ fn unlock(t: &Mutator, frame: SharedFrame) -> bool {
 #[cold]
 #[inline(never)]
 fn at_loop_header(t: &mut Mutator, frame: SharedFrame) -> Option<Action> {
-    let target = attend(t, frame.method())?.entry_at(frame.position().bci.into())?;
+    let target = match attend(t, frame.method()) {
+        Ok(code) => code?.entry_at(frame.position().bci.into())?,
+        Err(thrown) => return Some(unwind::throw_action(t, thrown)),
+    };
     t.set_transfer(frame.transfer_to(frame.method(), target));
     Some(Action::TRANSFER)
 }

@@ -14,7 +14,7 @@ use crate::execution::entry::Action;
 use crate::execution::frame::Position;
 use crate::execution::{Anchor, SharedFrame, unwind};
 use crate::threads::monitor;
-use crate::{Method, Mutator, Obj, exceptions, vm};
+use crate::{Method, Mutator, Obj, Throws, exceptions, vm};
 
 /// Called when the stack check fails. Returns whether a frame that reaches down to `end` fits after all.
 pub(super) extern "C" fn has_room(mut t: Mutator, base: usize, end: usize) -> bool {
@@ -110,17 +110,21 @@ fn needs_attention(t: &Mutator, method: &Method) -> bool {
 /// Gives the outcome of the call if the offloader has made it.
 #[cold]
 fn attend_on_entry(t: &mut Mutator, frame: SharedFrame, method: &'static Method) -> Option<Action> {
-    attend(t, method);
+    if let Err(thrown) = attend(t, method) {
+        return Some(unwind::throw_action(t, thrown));
+    }
     let outcome = method.is_watched().then(|| vm().jit.offer_stream(t, frame, method))??;
     Some(outcome.map_or_else(|thrown| unwind::throw_action(t, thrown), Action::return_with))
 }
 
 /// Stops if asked to, and returns the method's baseline code if it is hot.
 #[cold]
-fn attend(t: &mut Mutator, method: &'static Method) -> Option<&'static crate::jit::Installed> {
+fn attend(t: &mut Mutator, method: &'static Method) -> Throws<Option<&'static crate::jit::Installed>> {
     if t.thread().stack_limit().load(Relaxed) == usize::MAX {
         t.poll();
+        t.obey()?;
         vm().jit.sample_interpreter(t);
     }
-    (method.heat.load(Relaxed) >= t.local().hot_at && !method.is_watched()).then(|| vm().jit.baseline_of(t, method))?
+    let is_hot = method.heat.load(Relaxed) >= t.local().hot_at && !method.is_watched();
+    Ok(is_hot.then(|| vm().jit.baseline_of(t, method)).flatten())
 }

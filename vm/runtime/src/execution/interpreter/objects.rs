@@ -11,6 +11,7 @@ use cortado_classfile::{Access, Constant, Kind, op};
 use super::cursor::Cursor;
 use crate::classes::lookup;
 use crate::classes::pool::{self, Call, Resolved};
+use crate::exceptions::LinkError;
 use crate::execution::entry::Action;
 use crate::execution::frame::Position;
 use crate::threads::monitor;
@@ -50,9 +51,9 @@ pub(super) fn raise(t: &mut Mutator, c: Cursor, kind: ImplicitException, a: i32,
 
 #[inline(always)]
 pub(super) fn constant(t: &mut Mutator, c: Cursor, index: u16) -> Throws<u64> {
-    let owner = c.method().class();
+    let owner = c.method().version();
     match owner.resolved(index).get() {
-        Some(&Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.mirror_obj().object(offset))),
+        Some(&Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.constants().object(offset))),
         Some(&Resolved::Bits(bits)) => return Ok(bits),
         Some(Resolved::Class(class)) => return Ok(class.mirror_obj().address() as u64),
         _ => {}
@@ -71,7 +72,7 @@ pub(super) fn constant(t: &mut Mutator, c: Cursor, index: u16) -> Throws<u64> {
 
 #[inline(always)]
 fn class(t: &mut Mutator, c: Cursor) -> Throws<ClassRef> {
-    let (owner, index) = (c.method().class(), c.u16(1));
+    let (owner, index) = (c.method().version(), c.u16(1));
     match owner.resolved(index).get() {
         Some(Resolved::Class(class)) => Ok(class),
         _ => slowly(t, c, move |t| pool::class(t, owner, index)),
@@ -86,10 +87,10 @@ fn initialise(t: &mut Mutator, c: Cursor, class: ClassRef) -> Throws<()> {
 #[inline(always)]
 fn field(t: &mut Mutator, c: Cursor, opcode: u8) -> Throws<&'static Field> {
     let (method, index) = (c.method(), c.u16(1));
-    match method.class().resolved(index).get() {
+    match method.version().resolved(index).get() {
         Some(Resolved::Field(field)) if pool::may_use_field(method, opcode, field) => Ok(field),
         _ => slowly(t, c, move |t| {
-            let field = pool::field(t, method.class(), index)?;
+            let field = pool::field(t, method.version(), index)?;
             pool::check_field_use(method, opcode, field).map(|()| field).map_err(|error| error.throw(t))
         }),
     }
@@ -168,12 +169,12 @@ pub(super) fn put_static(t: &mut Mutator, c: &mut Cursor) -> Throws<()> {
 fn call<const OPCODE: u8>(t: &mut Mutator, c: Cursor) -> Throws<&'static Call> {
     let (method, index) = (c.method(), c.u16(1));
     let site = if OPCODE == op::INVOKEDYNAMIC { Some(method.call_site(c.position().bci.into())) } else { None };
-    match site.map_or_else(|| method.class().resolved(index), |site| &site.entry).get() {
+    match site.map_or_else(|| method.version().resolved(index), |site| &site.entry).get() {
         Some(Resolved::Call(call)) if call.suits(OPCODE) => Ok(call),
         _ => slowly(t, c, move |t| {
             let call = match site {
-                Some(site) => pool::call_site(t, method.class(), site, index),
-                None => pool::call(t, method.class(), index),
+                Some(site) => pool::call_site(t, method.version(), site, index),
+                None => pool::call(t, method.version(), index),
             }?;
             if call.suits(OPCODE) { Ok(call) } else { Err(call.unsuitable().throw(t)) }
         }),
@@ -183,8 +184,17 @@ fn call<const OPCODE: u8>(t: &mut Mutator, c: Cursor) -> Throws<&'static Call> {
 /// Whether the instruction calls the constructor of `Object`, as every other constructor ends up doing.
 #[inline(always)]
 pub(super) fn calls_empty_constructor(c: Cursor) -> bool {
-    let Some(Resolved::Call(call)) = c.method().class().resolved(c.u16(1)).get() else { return false };
-    call.method.class().superclass.is_none() && call.method.is_constructor()
+    let Some(Resolved::Call(call)) = c.method().version().resolved(c.u16(1)).get() else { return false };
+    call.method.class().superclass.is_none() && call.method.is_constructor() && !call.method.is_replaced()
+}
+
+#[inline(always)]
+fn refuse_receiver(t: &mut Mutator, c: Cursor, error: impl FnOnce() -> LinkError) -> Thrown {
+    let (method, bci) = (c.method(), c.position().bci);
+    slowly(t, c, move |t| {
+        method.record_trap(bci.into(), TrapReason::ClassCheck);
+        error().throw(t)
+    })
 }
 
 #[inline(always)]
@@ -196,8 +206,12 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
         initialise(t, c, call.method.class())?;
     } else if OPCODE != op::INVOKEDYNAMIC {
         let Some(receiver) = c.peek_object(t, slots) else { return Err(raise(t, c, NullPointer, 0, 0)) };
-        if OPCODE != op::INVOKESPECIAL {
-            let class = receiver.class();
+        let class = receiver.class();
+        if OPCODE == op::INVOKESPECIAL {
+            if let Some(interface) = call.special_check.filter(|interface| !class.is_subtype_of(interface)) {
+                return Err(refuse_receiver(t, c, move || lookup::foreign_receiver(class, interface)));
+            }
+        } else {
             let mut lacking = match call.receiver_check {
                 Some(interface) if !class.is_subtype_of(interface) => Some(interface),
                 _ => None,
@@ -210,11 +224,7 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
                 None => {}
             }
             if let Some(interface) = lacking {
-                let (method, bci) = (c.method(), c.position().bci);
-                return Err(slowly(t, c, move |t| {
-                    method.record_trap(bci.into(), TrapReason::ClassCheck);
-                    lookup::not_implemented(class, interface).throw(t)
-                }));
+                return Err(refuse_receiver(t, c, move || lookup::not_implemented(class, interface)));
             }
         }
     }
@@ -223,7 +233,7 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
     let (destination, source) = (&mut *arguments, c);
     call.signature.each_argument(move |index, slot| destination[index] = source.peek(slots - slot));
     if let Some(offset) = call.appendix {
-        arguments[call.signature.arguments.len()] = Obj::to_bits(c.method().class().mirror_obj().object(offset));
+        arguments[call.signature.arguments.len()] = Obj::to_bits(c.method().version().constants().object(offset));
     }
     c.drop_slots(slots);
     let (position, length) =

@@ -13,7 +13,7 @@ use super::leases::Terms;
 use super::linking;
 use crate::classes::lookup;
 use crate::execution::{JavaFrame, SharedFrame};
-use crate::jit::view::{View, has_member};
+use crate::jit::view::{Findings, View, has_member};
 use crate::jit::{Jit, constant_cell, source_line};
 use crate::{Class, Handle, Method, Mutator, Obj, threads, vm};
 
@@ -191,8 +191,10 @@ impl Host for ThreadHost<'_> {
         constants.sort_unstable();
         constants.dedup();
         self.view.release_constants(&constants);
-        let classes = self.view.findings().0;
-        self.jit.leases.grant(Terms { assumptions: assumptions.to_vec(), constants, classes })
+        let is_current = !self.view.is_outdated();
+        let Findings { classes, code_owners, .. } = self.view.findings();
+        let code_owners = is_current.then_some(code_owners);
+        self.jit.leases.grant(Terms { assumptions: assumptions.to_vec(), constants, classes, code_owners })
     }
 
     fn renew(&mut self, lease: Lease) -> bool {

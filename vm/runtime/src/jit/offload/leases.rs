@@ -1,6 +1,6 @@
 //! What the offloader's kernels rely on. Like compiled code, a kernel keeps neither classes nor objects alive.
 
-use cortado_api::{Assumption, Lease, ObjectConstant, Root};
+use cortado_api::{Assumption, ClassId, Lease, ObjectConstant, Root};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
@@ -13,6 +13,8 @@ pub(super) struct Terms {
     pub constants: Vec<ObjectConstant>,
     /// Those that can be unloaded.
     pub classes: Vec<ClassRef>,
+    /// The classes whose code may be part of the kernel. `None` once one of them has been redefined.
+    pub code_owners: Option<Vec<ClassId>>,
 }
 
 /// The number of leases ever granted, and the terms of those that last.
@@ -30,10 +32,15 @@ impl Leases {
     /// Whether the lease lasts and its assumptions hold. If so, local handles keep what it names alive.
     pub(super) fn renew(&self, t: &Mutator, lease: Lease) -> bool {
         let guard = self.0.lock();
-        let Some(terms) = guard.1.get(&lease) else { return false };
+        let Some(terms) = guard.1.get(&lease).filter(|terms| terms.code_owners.is_some()) else { return false };
         let constants = terms.constants.iter().filter_map(|&constant| constant_cell(constant).get(t));
         constants.chain(terms.classes.iter().map(|class| class.mirror_obj())).for_each(|object| _ = t.handle(object));
         terms.assumptions.iter().all(|&assumption| hierarchy::freeze().holds(assumption))
+    }
+
+    /// Keeps the leases whose code owners are stale from being renewed. A kernel that is running keeps its constants.
+    pub fn revoke(&self, is_stale: impl Fn(&[ClassId]) -> bool) {
+        self.0.lock().1.values_mut().for_each(|terms| _ = terms.code_owners.take_if(|owners| is_stale(owners)));
     }
 
     pub fn visit_constants(&self, visit: &mut dyn FnMut(&mut Root)) {

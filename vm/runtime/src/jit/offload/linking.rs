@@ -4,7 +4,7 @@ use cortado_classfile::{Constant, op};
 
 use crate::classes::pool;
 use crate::execution::JavaFrame;
-use crate::{ClassRef, Mutator, Throws};
+use crate::{ClassRef, Mutator, Throws, Version};
 
 /// An error is left for the instruction itself to meet. Says whether anything may have changed.
 pub(super) fn link_ahead(t: &mut Mutator, at: JavaFrame) -> bool {
@@ -19,7 +19,7 @@ fn is_source_launcher(class: ClassRef) -> bool {
 }
 
 fn link(t: &mut Mutator, JavaFrame { method, bci }: JavaFrame) -> Throws<bool> {
-    let (owner, opcode) = (method.class(), method.bytecode().bytes[bci as usize]);
+    let (owner, opcode) = (method.version(), method.bytecode().bytes[bci as usize]);
     let index = || method.pool_index_at(bci);
     let to_initialise = match opcode {
         op::GETSTATIC | op::PUTSTATIC => pool::field(t, owner, index())?.class(),
@@ -45,10 +45,9 @@ fn link(t: &mut Mutator, JavaFrame { method, bci }: JavaFrame) -> Throws<bool> {
     Ok(true)
 }
 
-fn makes_lambda(owner: ClassRef, index: u16) -> bool {
+fn makes_lambda(owner: &Version, index: u16) -> bool {
     let pool = owner.pool();
-    let handle =
-        owner.file.as_ref().map(|file| file.bootstrap_methods[usize::from(pool.dynamic(index).bootstrap)].handle);
-    matches!(handle.map(|handle| pool.get(handle)), Some(Constant::MethodHandle { member, .. })
+    let handle = owner.file().bootstrap_methods[usize::from(pool.dynamic(index).bootstrap)].handle;
+    matches!(pool.get(handle), Constant::MethodHandle { member, .. }
         if pool.member(member).class_name == "java/lang/invoke/LambdaMetafactory")
 }

@@ -16,7 +16,7 @@ pub(crate) use self::queues::visit_roots;
 use self::queues::{Sleeper, Ticket, Withdrawal};
 use crate::continuations::{self, Awaited, Frozen};
 use crate::threads::parker::SPINNING_HELPS;
-use crate::{Handle, MonitorEvent, Mutator, Obj, Thread, ThreadStatus, Thrown, Throws, throw, vm};
+use crate::{Handle, MonitorEvent, Mutator, Obj, ThreadStatus, Thrown, Throws, throw, vm};
 
 /// A thread tries this often before it sleeps, pausing twice as long each time so that the owner can get on.
 const SPIN_ROUNDS: u32 = 8;
@@ -194,11 +194,14 @@ pub(crate) fn not_owner<T>(t: &mut Mutator) -> Throws<T> {
 }
 
 pub(super) fn release_all(t: &Mutator) {
+    release_newest(t, usize::MAX);
+}
+
+/// Undoes the last `count` entries, or as many as there are.
+pub(crate) fn release_newest(t: &Mutator, count: usize) {
     // SAFETY: entries are the addresses of objects, and the thread is running.
-    while let Some(object) = t.locks().last().and_then(|&entry| unsafe { Obj::from_bits((entry & !REENTERED) as u64) })
-    {
-        try_exit(t, object);
-    }
+    let newest = || t.locks().last().and_then(|&entry| unsafe { Obj::from_bits((entry & !REENTERED) as u64) });
+    std::iter::from_fn(newest).take(count).for_each(|object| _ = try_exit(t, object));
 }
 
 /// Implements `Object.wait`, whose frame must be the innermost.
@@ -238,25 +241,4 @@ pub fn try_notify(t: &Mutator, object: Obj<'_>, all: bool) -> bool {
 
 pub fn notify(t: &mut Mutator, object: Handle, all: bool) -> Throws<()> {
     if try_notify(t, object.obj(t), all) { Ok(()) } else { not_owner(t) }
-}
-
-/// The monitors of one thread.
-pub struct Usage {
-    /// Innermost first.
-    pub held: Vec<Handle>,
-    /// What the thread is waiting to lock, or to be notified through.
-    pub awaited: Option<Handle>,
-}
-
-/// What `thread` holds and waits for, in handles of the current thread.
-pub fn usage(t: &Mutator, world: &super::StoppedWorld, thread: &'static Thread) -> Usage {
-    let owner = world.mutators().find(|other| std::ptr::eq(other.thread(), thread));
-    let awaited = owner.as_ref().and_then(|owner| owner.local().awaited).map(|object| object.obj(t));
-    let entries = owner.iter().flat_map(|owner| owner.locks().iter().rev()).filter(|&&entry| entry & REENTERED == 0);
-    // SAFETY: an unmarked entry is an object's address, and its thread is stopped.
-    let held = entries.filter_map(|&entry| unsafe { Obj::from_bits(entry as u64) });
-    Usage {
-        held: held.filter(|&object| Some(object) != awaited).map(|object| t.handle(object)).collect(),
-        awaited: awaited.map(|object| t.handle(object)),
-    }
 }

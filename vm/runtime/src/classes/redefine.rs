@@ -1,0 +1,176 @@
+//! Giving loaded classes new code, for agents.
+//!
+//! A new version has methods of its own. Tables, resolved calls and method handles go on naming the first version's,
+//! whose entry points pass each call on. Frames finish in the version that they started in.
+
+use cortado_classfile::{Access, ClassFile};
+use hashbrown::HashMap;
+
+use crate::classes::member::Origin;
+use crate::classes::pool::PoolCache;
+use crate::classes::{Version, define, mirror};
+use crate::{Class, ClassRef, Method, Mutator, Throws, throw, vm};
+
+/// A class file for a loaded class.
+pub struct Redefinition {
+    pub class: ClassRef,
+    pub bytes: Box<[u8]>,
+    /// As [`Library::transform_class`](crate::Library::transform_class) gives it.
+    pub untransformed: Option<Box<[u8]>>,
+}
+
+/// What agents have done to a class.
+#[derive(Default)]
+pub(super) struct History {
+    /// Oldest first. Boxed, as methods refer to their version.
+    #[expect(clippy::vec_box)]
+    revisions: Vec<Box<Revision>>,
+    untransformed: Option<Box<[u8]>>,
+}
+
+impl History {
+    pub fn new(untransformed: Option<Box<[u8]>>) -> Self {
+        Self { revisions: Vec::new(), untransformed }
+    }
+
+    fn latest_bytes(&self, class: ClassRef) -> &[u8] {
+        self.revisions.last().map_or(class.version(), |latest| &latest.version).pool().file()
+    }
+}
+
+/// A version after the first.
+struct Revision {
+    version: Version,
+    /// In the order of the first version's.
+    methods: Box<[Method]>,
+    /// The others borrow from it, so it is dropped last.
+    _file: Box<ClassFile>,
+}
+
+impl Class {
+    /// Whether an agent may give it new code.
+    pub fn is_modifiable(&self) -> bool {
+        self.file.is_some() && !self.is_hidden
+    }
+
+    /// The class file from which a retransformation starts.
+    pub fn untransformed_bytes(&'static self) -> Box<[u8]> {
+        let history = self.history.lock();
+        history.untransformed.as_deref().unwrap_or(history.latest_bytes(self)).into()
+    }
+
+    /// Visits the methods of every version.
+    pub(crate) fn each_method(&self, visit: impl FnMut(&Method)) {
+        let history = self.history.lock();
+        self.methods().iter().chain(history.revisions.iter().flat_map(|revision| &revision.methods)).for_each(visit);
+    }
+}
+
+/// Redefines all of the classes, which must be modifiable, or none of them.
+pub fn redefine(t: &mut Mutator, redefinitions: Vec<Redefinition>) -> Throws<()> {
+    let mut changes = Vec::new();
+    for Redefinition { class, bytes, untransformed } in redefinitions {
+        let differs = *class.history.lock().latest_bytes(class) != *bytes;
+        changes.push((class, differs.then(|| prepare(t, class, bytes)).transpose()?, untransformed));
+    }
+    let changed: Vec<_> = changes.iter().filter(|change| change.1.is_some()).map(|change| change.0.id).collect();
+    t.stop_the_world(|_, world| {
+        for (class, revision, untransformed) in changes {
+            let mut history = class.history.lock();
+            history.untransformed = untransformed;
+            history.revisions.extend(revision.inspect(|revision| install(class, revision)));
+        }
+        vm().jit.after_redefinition(world, &changed);
+    });
+    Ok(())
+}
+
+fn install(class: ClassRef, revision: &Revision) {
+    let (mirror, holder, link) = (class.mirror_obj(), revision.version.constants(), mirror::LATER_CONSTANTS.offset());
+    holder.set_object(link, mirror.object(link));
+    mirror.set_object(link, Some(holder));
+    class.methods().iter().zip(&revision.methods).for_each(|(first, latest)| first.replace_with(latest));
+}
+
+/// Checks and builds a version. A local handle keeps its constants for now.
+fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Revision>> {
+    class.link(t)?;
+    let mut file = Box::new(define::parse(t, bytes, Some(&class.name), class.loader, false)?);
+    if file.name() != &*class.name {
+        return throw!(t, "NoClassDefFoundError", "class names don't match");
+    }
+    if let Err(change) = match_up(class.version().file(), &mut file) {
+        return throw!(t, "UnsupportedOperationException", "class redefinition failed: attempted to {change}");
+    }
+    let (memory, owner) = (Box::<Revision>::new_uninit(), class.version().owner);
+    // SAFETY: the file is boxed and moves into the revision, and the version's address is only kept for later.
+    let (lasting, version) = unsafe { (&*std::ptr::from_ref(&*file), &raw const (*memory.as_ptr()).version) };
+    let mut methods = define::methods_of(lasting, owner, Origin(version), false, class.loader.is_jdk);
+    methods.iter_mut().zip(class.methods()).for_each(|(method, first)| method.succeed(first));
+    let cache = PoolCache::new(lasting, &mut methods);
+    let holder = mirror::allocate_holder(t, class.id, cache.constant_slots)?;
+    let version = Version { owner, file: Some(lasting), cache, holder: Default::default() };
+    version.holder.set(Some(holder.obj(t)));
+    let revision = Box::write(memory, Revision { version, methods, _file: file });
+    if !class.is_magic {
+        t.scoped(|t| revision.version.verify(t))?;
+    }
+    revision.methods.iter().try_for_each(|method| method.inline_subroutines(t))?;
+    Ok(revision)
+}
+
+/// Puts the methods of `new` in the order of `old`, or says what it changes that must stay.
+fn match_up(old: &ClassFile, new: &mut ClassFile) -> Result<(), &'static str> {
+    fn names<'a>(file: &'a ClassFile, classes: &[u16]) -> Vec<&'a str> {
+        classes.iter().map(|&index| file.pool.class_name(index)).collect()
+    }
+    fn sorted_names<'a>(file: &'a ClassFile, classes: &[u16]) -> Vec<&'a str> {
+        let mut names = names(file, classes);
+        names.sort_unstable();
+        names
+    }
+    fn member(file: &ClassFile, name: u16, descriptor: u16) -> (&str, &str) {
+        (file.pool.text(name), file.pool.text(descriptor))
+    }
+    fn relatives(file: &ClassFile) -> impl PartialEq {
+        let components = file.record.iter().flatten().map(|it| member(file, it.name, it.descriptor));
+        (
+            names(file, &[file.nest_host]),
+            sorted_names(file, &file.nest_members),
+            file.permitted_subclasses.as_ref().map(|permitted| sorted_names(file, permitted)),
+            file.record.is_some().then(|| components.collect::<Vec<_>>()),
+        )
+    }
+    fn fields(file: &ClassFile) -> impl Iterator<Item = (Access, (&str, &str))> {
+        file.fields.iter().map(|field| (field.access, member(file, field.name, field.descriptor)))
+    }
+
+    if old.super_name() != new.super_name() || names(old, &old.interfaces) != names(new, &new.interfaces) {
+        return Err("change superclass or interfaces");
+    }
+    if old.access != new.access {
+        return Err("change the class modifiers");
+    }
+    if relatives(old) != relatives(new) {
+        return Err("change the class NestHost, NestMembers, Record, or PermittedSubclasses attribute");
+    }
+    if !fields(old).eq(fields(new)) {
+        return Err("change the schema (add/remove fields)");
+    }
+    if new.methods.len() > old.methods.len() {
+        return Err("add a method");
+    }
+    let offered = std::mem::take(&mut new.methods).into_iter();
+    let mut offered: HashMap<_, _> = offered.map(|it| (member(new, it.name, it.descriptor), it)).collect();
+    let ordered = old.methods.iter().map(|first| match offered.remove(&member(old, first.name, first.descriptor)) {
+        None => Err("delete a method"),
+        Some(method) if method.access - Access::NATIVE != first.access - Access::NATIVE => {
+            Err("change method modifiers")
+        }
+        Some(method) => Ok(method),
+    });
+    let ordered = ordered.collect::<Result<_, _>>()?;
+    drop(offered);
+    new.methods = ordered;
+    Ok(())
+}
