@@ -9,7 +9,7 @@ await log 'Server startup'
 get() { curl --silent --show-error --noproxy '*' --compressed "$@"; }
 site=http://127.0.0.1:$PORT
 get --cookie-jar cookies "$site/factorial.jsp?of=[20-22]"
-get --cookie cookies --data of=5 "$site/factorial.jsp"
+get --cookie cookies --data of=5 "$site/factorial.jsp" && echo
 get --parallel --parallel-max 8 --no-progress-meter --output 'pages/#1' --create-dirs "$site/factorial.jsp?of=[1-2000]"
 cat pages/* | sha256sum
 get "$site/file" | sha256sum

@@ -1,5 +1,6 @@
 import static org.apache.spark.sql.functions.col;
 
+import java.io.IOException;
 import java.util.List;
 import java.util.TreeMap;
 import org.apache.spark.sql.Dataset;
@@ -9,7 +10,7 @@ import scala.Tuple2;
 
 /** Generated code, Parquet, shuffles, a cache, a join, a window and serialised lambdas. */
 public class Sales {
-    public static void main(String[] args) {
+    public static void main(String[] args) throws IOException {
         try (SparkSession spark = SparkSession.builder().config("spark.sql.shuffle.partitions", 4).getOrCreate()) {
             spark.range(0, 1_000_000, 1, 4)
                     .selectExpr("id", "concat('shop ', id % 13) shop", "pmod(hash(id), 1000) cents")
