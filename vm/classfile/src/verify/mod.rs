@@ -206,12 +206,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
     }
 
     fn check_branch(&mut self, target: u32) -> Checked<(), H> {
-        self.check_fit(self.declared_at(target)?, None, "Inconsistent stackmap frames at branch target")?;
-        let is_new = |slot: &Type<'_>| matches!(slot, Type::Uninitialized(_));
-        if target < self.bci && self.frame.locals.iter().chain(&self.frame.stack).any(is_new) {
-            return self.reject(format_args!("Uninitialized object exists on backward branch {target}"));
-        }
-        Ok(())
+        self.check_fit(self.declared_at(target)?, None, "Inconsistent stackmap frames at branch target")
     }
 
     fn declared_at(&self, target: u32) -> Checked<usize, H> {
