@@ -132,7 +132,7 @@ impl Adapter<'_> {
         }
     }
 
-    /// Makes the frame fit to be walked, and the thread count as stopped.
+    /// Makes the frame fit to be walked, and does what `safepoint::suspend` does.
     fn leave_java(&mut self) {
         emit!(self.code
             ; mov rax, QWORD Anchor::in_native(0).return_slot as i64
@@ -150,6 +150,7 @@ impl Adapter<'_> {
             ; mov r13, [r15 + HANDLE_MARK]
             ; mov r14, [r15 + HANDLE_FLOOR]
             ; mov [r15 + HANDLE_FLOOR], r13
+            ; mov BYTE [r15 + offset_of!(Thread, frames_are_old) as i32], 0
             ; mov BYTE [r15 + RUNNING], 0
         );
     }
