@@ -8,24 +8,32 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/jni");
 
 #[test]
 fn native_code_sees_what_it_sees_on_java() {
-    support::jdks().iter().for_each(|jdk| compare(jdk, "Natives", &[], &[]));
+    support::jdks().iter().for_each(|jdk| compare(jdk, "Natives", "natives.c", &[], &[]));
 }
 
 #[test]
 fn foreign_functions_are_called_as_on_java() {
     for jdk in support::jdks().iter().filter(|jdk| jdk.release >= 21) {
         let preview: &[_] = if jdk.release == 21 { &["--enable-preview", "--release=21"] } else { &[] };
-        compare(jdk, "Foreign", preview, &["--enable-preview", "--enable-native-access=ALL-UNNAMED"]);
+        compare(jdk, "Foreign", "foreign.c", preview, &["--enable-preview", "--enable-native-access=ALL-UNNAMED"]);
     }
 }
 
-/// Runs a program with the path of the library that is built from the C file of the same name.
-fn compare(jdk: &cortado_home::Jdk, program: &str, javac_options: &[&str], vm_options: &[&str]) {
+#[test]
+fn the_incubating_linker_works_as_on_java() {
+    let module = &["--add-modules=jdk.incubator.foreign"];
+    for jdk in support::jdks().iter().filter(|jdk| jdk.release == 17) {
+        compare(jdk, "Incubator", "foreign.c", module, &[module[0], "--enable-native-access=ALL-UNNAMED"]);
+    }
+}
+
+/// Runs a program with the path of the library that is built from `source`.
+fn compare(jdk: &cortado_home::Jdk, program: &str, source: &str, javac_options: &[&str], vm_options: &[&str]) {
     let built = tempfile::tempdir().unwrap();
-    let (library, source) = (built.path().join("libnatives.so"), format!("{}.c", program.to_lowercase()));
+    let library = built.path().join("libnatives.so");
     let mut cc = support::command("cc", jdk);
     cc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"));
-    support::succeed(cc.args(["-shared", "-fPIC", "-pthread", &source, "-o"]).arg(&library).current_dir(FOLDER));
+    support::succeed(cc.args(["-shared", "-fPIC", "-pthread", source, "-o"]).arg(&library).current_dir(FOLDER));
     let mut javac = support::command(jdk.tool("javac"), jdk);
     javac.args(javac_options).arg(format!("{program}.java"));
     support::succeed(javac.arg("-d").arg(built.path()).current_dir(FOLDER));

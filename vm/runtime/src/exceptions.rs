@@ -66,6 +66,7 @@ impl Mutator {
     }
 
     /// Clears the pending exception.
+    #[inline]
     pub fn take_pending(&self) -> Option<Handle> {
         let exception = self.pending().map(|exception| self.handle(exception));
         self.local().pending.set(None);

@@ -85,11 +85,15 @@ impl Source for *mut u64 {
     }
 }
 
+#[inline(always)]
 fn collect(t: &Mutator, receiver: Option<Handle>, method: &Method, mut source: impl Source) -> SmallVec<[Value; 8]> {
-    let parameters = &method.signature.arguments[usize::from(!method.is_static())..];
-    // SAFETY: native code passes what the descriptor asks for.
-    let given = parameters.iter().map(|&kind| unsafe { from_word(t, kind, source.next(kind)) });
-    receiver.map(Value::from).into_iter().chain(given).collect()
+    let mut arguments = SmallVec::new();
+    receiver.inspect(|&receiver| arguments.push(receiver.into()));
+    for &kind in &method.signature.arguments[usize::from(!method.is_static())..] {
+        // SAFETY: native code passes what the descriptor asks for.
+        arguments.push(unsafe { from_word(t, kind, source.next(kind)) });
+    }
+    arguments
 }
 
 fn construct<S: Source>(t: &mut Mutator, (class, constructor, source): (ClassRef, MethodId, S)) -> Throws<Handle> {

@@ -1,6 +1,6 @@
 //! The linker of `java.lang.foreign`. The library decides where each value goes, and says so in `VMStorage` records.
 
-use cortado_runtime::foreign::{self, Place, Plan, Source};
+use cortado_runtime::foreign::{self, Convention, Place, Plan, Source};
 
 use crate::prelude::*;
 
@@ -22,7 +22,9 @@ pub fn register(natives: &mut Natives) {
         |t, (target, _, convention): (Handle, Handle, Handle)| {
             let list = |field: usize| convention.obj(t).object(field).map(places).unwrap_or_default();
             let (parameters, results) = (list(PARAMETERS.offset()), list(RESULTS.offset()));
-            Ok(foreign::new_upcall(t, target.obj(t), parameters, results).unwrap_or(0) as i64)
+            let convention =
+                Convention::Direct { parameters, results: [0, 1].map(|index| results.get(index).copied()) };
+            Ok(foreign::new_upcall(t, target.obj(t), convention).unwrap_or(0) as i64)
         },
     );
     natives

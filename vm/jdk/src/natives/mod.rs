@@ -7,6 +7,7 @@ pub mod access_control;
 mod array_copy;
 pub mod continuation;
 mod foreign;
+mod incubating_foreign;
 mod loading;
 mod object;
 pub mod stack_trace;
@@ -22,6 +23,7 @@ pub fn register(natives: &mut Natives) {
     array_copy::register(natives);
     continuation::register(natives);
     foreign::register(natives);
+    incubating_foreign::register(natives);
     loading::register(natives);
     object::register(natives);
     stack_trace::register(natives);

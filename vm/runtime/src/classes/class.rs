@@ -146,7 +146,13 @@ impl Class {
     /// The size of an instance, if allocating it takes nothing but memory.
     #[inline]
     pub(crate) fn plain_size(&self) -> Option<usize> {
-        (self.is_concrete() && !self.has_finalizer).then(|| self.instance_size())
+        (self.is_concrete() && !self.has_finalizer && !self.is_extended()).then(|| self.instance_size())
+    }
+
+    /// Whether each instance records its own size, as a mirror does.
+    #[inline]
+    pub(crate) fn is_extended(&self) -> bool {
+        self.layout.shape == cortado_heap::ShapeKind::Mirror
     }
 
     /// The internal name of the package, which is empty for the unnamed one.

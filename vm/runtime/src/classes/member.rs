@@ -11,6 +11,7 @@ use cortado_classfile::{self as classfile, Access, ClassFile, Code, Kind, descri
 use smallvec::SmallVec;
 
 use crate::classes::pool::CallSite;
+use crate::continuations::Layouts;
 use crate::execution::{ReferenceMaps, entry};
 use crate::jit::Tiers;
 use crate::{Class, ClassRef, Native, Version, VmNative};
@@ -200,6 +201,7 @@ pub struct Method {
     pub(crate) call_sites: Box<[CallSite]>,
     pub(crate) tiers: OnceLock<Box<Tiers>>,
     pub(crate) reference_maps: OnceLock<Box<ReferenceMaps>>,
+    pub(crate) layouts: OnceLock<Box<Layouts>>,
     /// The code with its subroutines inlined, if it had any.
     rewritten: OnceLock<Box<Code>>,
 }
@@ -243,6 +245,7 @@ impl Method {
             call_sites: Box::default(),
             tiers: OnceLock::new(),
             reference_maps: OnceLock::new(),
+            layouts: OnceLock::new(),
             rewritten: OnceLock::new(),
         };
         code.inspect(|code| method.set_code(code));

@@ -1,10 +1,14 @@
 //! Which words of a frame are saved when it is frozen. Worked out once for each place where a frame can stop.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use cortado_api::abi::frame;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
 
-use crate::execution::{Anchor, Frame, FrameKind, Registers, Stop, entry};
+use crate::execution::{Anchor, Frame, FrameKind, Registers, SharedFrame, Stop, entry};
 use crate::jit::Installed;
 use crate::{ClassRef, Mutator, Obj, vm};
 
@@ -12,6 +16,8 @@ const WORD: usize = size_of::<u64>();
 
 /// It lasts as long as the frame's code or class, which a chunk keeps through [`Self::keeper`].
 pub(crate) struct Layout {
+    /// Tells it from the others of its code or method.
+    key: u64,
     pub stop: Stop,
     /// Where the frame goes on.
     pub return_address: usize,
@@ -24,28 +30,58 @@ pub(crate) struct Layout {
     class: ClassRef,
 }
 
-impl Layout {
-    /// The layout of a frame of the current thread.
-    #[inline]
-    pub fn at(anchor: Anchor) -> &'static Self {
-        let (address, describe) = (anchor.return_address(), || Box::new(Self::of(anchor)));
-        match vm().jit.code_at(address) {
-            Some(code) => code.layout_at(address).get_or_init(describe),
-            None => Self::of_uncompiled(anchor, describe),
-        }
-    }
+const RECENT_BITS: u32 = 4;
 
-    fn of_uncompiled(anchor: Anchor, describe: impl FnOnce() -> Box<Self>) -> &'static Self {
-        // `Object.wait` is the only native method that can be frozen.
-        static WAITING: OnceLock<Box<Layout>> = OnceLock::new();
-        match anchor.frame().map(|frame| frame.kind) {
-            Some(FrameKind::Shared(shared, ..)) => shared.interpreted_layout(anchor.stop(), describe),
-            _ => WAITING.get_or_init(describe),
-        }
+/// The layouts of one piece of code, or of one method in the interpreter.
+#[derive(Default)]
+pub(crate) struct Layouts {
+    /// By a hash of the key, so that carriers seldom take the lock.
+    recent: [AtomicPtr<Layout>; 1 << RECENT_BITS],
+    all: Mutex<HashMap<u64, Box<Layout>>>,
+}
+
+impl Layouts {
+    #[inline]
+    fn get(&self, key: u64, anchor: &Anchor) -> &'static Layout {
+        let recent = &self.recent[(key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - RECENT_BITS)) as usize];
+        // SAFETY: it is null or one of `all`, which last as long as any frame that asks.
+        let known = unsafe { recent.load(Acquire).as_ref() }.filter(|layout| layout.key == key);
+        known.unwrap_or_else(|| self.find(key, anchor, recent))
     }
 
     #[cold]
-    fn of(anchor: Anchor) -> Self {
+    fn find(&self, key: u64, anchor: &Anchor, recent: &AtomicPtr<Layout>) -> &'static Layout {
+        let layout = &raw mut **self.all.lock().entry(key).or_insert_with(|| Box::new(Layout::of(key, *anchor)));
+        recent.store(layout, Release);
+        // SAFETY: as in `get`.
+        unsafe { &*layout }
+    }
+}
+
+impl Layout {
+    /// The layout of a frame of the current thread.
+    #[inline]
+    pub fn at(anchor: &Anchor) -> &'static Self {
+        // `Object.wait` is the only native method that can be frozen.
+        static WAITING: OnceLock<Layout> = OnceLock::new();
+        let address = anchor.return_address();
+        if let Some(code) = vm().jit.code_at(address) {
+            return code.layouts.get_or_init(Box::default).get(address as u64, anchor);
+        }
+        let stop = anchor.stop();
+        if stop == Stop::InNative {
+            return WAITING.get_or_init(|| Self::of(0, *anchor));
+        }
+        // SAFETY: any other frame is interpreted.
+        let frame = unsafe { SharedFrame::at(anchor.base) };
+        let (method, position) = (frame.method(), frame.position());
+        let standing = [position.bci, position.depth, stop as u16, frame.awaits_lock(method, position).into()];
+        let key = standing.into_iter().fold(0, |key, part| key << u16::BITS | u64::from(part));
+        method.layouts.get_or_init(Box::default).get(key, anchor)
+    }
+
+    #[cold]
+    fn of(key: u64, anchor: Anchor) -> Self {
         let frame = anchor.frame().expect("a continuation holds only Java frames");
         let mut references = Vec::new();
         frame.visit_roots(&mut |root| references.push((&raw mut *root as usize).wrapping_sub(anchor.base) as i32));
@@ -58,6 +94,7 @@ impl Layout {
         }
         primitives.retain(|offset| references.binary_search(offset).is_err());
         Self {
+            key,
             stop: anchor.stop(),
             return_address: anchor.return_address(),
             bytes,

@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 pub(crate) use self::chunk::Awaited;
 pub(crate) use self::chunk::Surveyed;
 use self::chunk::{Chunk, Monitors};
-pub(crate) use self::layout::Layout;
+pub(crate) use self::layout::{Layout, Layouts};
 use crate::execution::entry::{self, Action};
 use crate::execution::{Anchor, Frame, JavaFrame, RawArguments, SharedFrame, Stop, Transfer, throw_action, unwind};
 use crate::objects::RootCell;
@@ -25,6 +25,8 @@ known_fields! { "jdk/internal/vm/Continuation" { TAIL = "tail", SCOPE = "scope",
 
 /// Fewer would make a shallow stack several objects, and more would make each switch copy more.
 const FRAMES_PER_CHUNK: usize = 8;
+/// A thread that has stayed within one chunk is probably in a loop, and will not need its outer frames soon.
+const FRAMES_OF_A_LOOP: usize = 4;
 
 /// Why a continuation cannot yield. The numbers are those of `Continuation.pinnedReason`.
 #[derive(Clone, Copy)]
@@ -44,6 +46,7 @@ pub(crate) struct Mount {
     call_depth: usize,
     /// Calls of `Continuation.pin` that have not been undone.
     pins: u32,
+    chunks_thawed: usize,
 }
 
 impl Mount {
@@ -100,7 +103,15 @@ pub(crate) extern "C" fn enter(mut t: Mutator, base: usize, method: &'static Met
     let continuation = RootCell::holding(unsafe { arguments.object(0) });
     let (is_started, is_virtual_thread) = (arguments.int(1) != 0, arguments.int(2) != 0);
     let (lock_depth, call_depth) = (t.locks().len(), t.local().outer_anchors.len());
-    t.local().mounts.push(Mount { continuation, is_virtual_thread, base, lock_depth, call_depth, pins: 0 });
+    t.local().mounts.push(Mount {
+        continuation,
+        is_virtual_thread,
+        base,
+        lock_depth,
+        call_depth,
+        pins: 0,
+        chunks_thawed: 0,
+    });
     if is_started {
         return next_step(&mut t);
     }
@@ -129,6 +140,7 @@ fn next_step(t: &mut Mutator) -> Action {
 /// Moves the next chunk to the room that has been made below the mount at `base`, and goes on in its innermost frame.
 /// That receives `result`, or the pending exception.
 pub(crate) extern "C" fn thaw(mut t: Mutator, base: usize, result: u64) {
+    t.local().mounts.last_mut().expect("it has returned to one").chunks_thawed += 1;
     let transfer = t.scoped(|t| {
         let chunk = innermost(t).tail(t).expect("room was made for it");
         innermost(t).object(t).set_object(TAIL.offset(), chunk.parent());
@@ -214,7 +226,7 @@ fn freeze(t: &mut Mutator, awaited: Option<Awaited>) -> Throws<Frozen> {
 fn survey(t: &mut Mutator, frames: &mut Vec<Surveyed>) -> Throws<()> {
     let (mut anchor, end) = (t.local().anchor, innermost(t).base);
     while anchor.base != end {
-        let layout = Layout::at(anchor);
+        let layout = Layout::at(&anchor);
         layout.code.map_or(Ok(()), |code| code.ensure_keeper(t))?;
         frames.push((anchor.base, layout));
         // SAFETY: the frame is live.
@@ -229,7 +241,8 @@ fn copy_out(t: &mut Mutator, frames: &[Surveyed], awaited: Option<Awaited>) -> T
     let find = || vm().boot_loader.find("jdk/internal/vm/StackChunk").expect("Continuation initialises it");
     let (class, held) = (*CLASS.get_or_init(find), t.locks().len().saturating_sub(innermost(t).lock_depth));
     let mut parent = innermost(t).tail(t).map(|tail| t.handle(tail.0));
-    let (inner, outer) = frames.split_at(frames.len().min(FRAMES_PER_CHUNK));
+    let most = if innermost(t).chunks_thawed == 1 { FRAMES_OF_A_LOOP } else { FRAMES_PER_CHUNK };
+    let (inner, outer) = frames.split_at(frames.len().min(most));
     for frames in outer.chunks(FRAMES_PER_CHUNK).rev() {
         parent = Some(Chunk::fill(t, class, frames, Monitors::NONE, parent)?);
     }

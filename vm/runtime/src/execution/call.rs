@@ -21,6 +21,7 @@ pub enum Value {
 macro_rules! conversions {
     ($($accessor:ident: $rust:ty => $variant:ident),*) => {$(
         impl From<$rust> for Value {
+            #[inline]
             fn from(value: $rust) -> Self {
                 Self::$variant(value)
             }
@@ -39,6 +40,7 @@ macro_rules! conversions {
 conversions!(int: i32 => Int, long: i64 => Long, float: f32 => Float, double: f64 => Double, object: Option<Handle> => Object);
 
 impl From<Handle> for Value {
+    #[inline]
     fn from(handle: Handle) -> Self {
         Self::Object(Some(handle))
     }
@@ -94,12 +96,14 @@ impl Value {
 
 impl Handle {
     /// Reads a field or element of any kind.
+    #[inline]
     pub fn load(self, t: &Mutator, offset: usize, kind: Kind) -> Value {
         // SAFETY: a reference comes straight from the heap.
         unsafe { Value::from_bits(t, kind, self.obj(t).load(offset, kind)) }
     }
 
     /// Writes a field or element of any kind.
+    #[inline]
     pub fn store(self, t: &Mutator, offset: usize, kind: Kind, value: Value) {
         assert_eq!(kind == Kind::Reference, matches!(value, Value::Object(_)));
         // SAFETY: a reference comes straight from its handle.
@@ -128,10 +132,20 @@ impl Mutator {
     pub fn call(&mut self, method: &'static Method, arguments: &[Value]) -> Throws<Value> {
         assert_eq!(arguments.len(), method.signature.arguments.len(), "arguments of {method}");
         if method.is_static() { method.class().initialise(self) } else { method.class().link(self) }?;
+        self.pass(arguments);
+        // SAFETY: the arguments are in place, and the result is one that the method has just returned.
+        unsafe { self.call_passed(method).map(|bits| Value::from_bits(self, method.signature.result, bits)) }
+    }
+
+    /// Calls a method whose class is ready, and gives the word that it returns.
+    ///
+    /// # Safety
+    /// Its arguments must have been put in the thread's state since the last safepoint.
+    #[inline]
+    pub(crate) unsafe fn call_passed(&mut self, method: &'static Method) -> Throws<u64> {
         self.check_stack()?;
         // JNI lets native code call Java while an exception is pending.
         let earlier = self.take_pending();
-        self.pass(arguments);
         let outer = std::mem::take(&mut self.local().anchor);
         self.local().outer_anchors.push(outer);
         // SAFETY: the arguments are in place, and the stack has room.
@@ -139,8 +153,7 @@ impl Mutator {
         self.local().anchor = self.local().outer_anchors.pop().expect("pushed above");
         self.check_pending()?;
         earlier.inspect(|earlier| _ = self.throw(earlier.obj(self)));
-        // SAFETY: the method has just returned it.
-        Ok(unsafe { Value::from_bits(self, method.signature.result, bits) })
+        Ok(bits)
     }
 
     /// Calls `method` as `invokevirtual`, `invokeinterface` or `invokestatic` would.

@@ -6,13 +6,12 @@ use cortado_classfile::{FrameMaps, Kind, descriptor};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::continuations::Layout;
-use crate::execution::{Stop, Transfer, entry};
+use crate::execution::{Transfer, entry};
 use crate::threads::monitor;
 use crate::{Method, Mutator, Obj};
 
 /// Where an interpreted frame is.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
 pub(crate) struct Position {
     pub bci: u16,
@@ -177,33 +176,20 @@ impl SharedFrame {
             }
         }
     }
-
-    /// How an interpreted frame is frozen where it stands.
-    pub fn interpreted_layout(self, stop: Stop, describe: impl FnOnce() -> Box<Layout>) -> &'static Layout {
-        let (method, position) = (self.method(), self.position());
-        let mut layouts = ReferenceMaps::of(method).layouts.lock();
-        let layout = layouts.entry((position, stop, self.awaits_lock(method, position))).or_insert_with(describe);
-        // SAFETY: the box stays until the method's class is freed.
-        unsafe { &*std::ptr::from_ref(&**layout) }
-    }
 }
 
 /// The slots of a method that hold references, for each bci at which a collection has met it.
 pub(crate) struct ReferenceMaps {
     analysis: FrameMaps,
     known: Mutex<HashMap<u16, Box<[u32]>>>,
-    layouts: Mutex<HashMap<Standing, Box<Layout>>>,
 }
-
-/// Where an interpreted frame is, how it stopped there, and whether it awaits its method's lock.
-type Standing = (Position, Stop, bool);
 
 impl ReferenceMaps {
     fn of(method: &Method) -> &Self {
         method.reference_maps.get_or_init(|| {
             let (code, pool) = (method.bytecode(), method.version().pool());
             let analysis = FrameMaps::new(code, pool, method.descriptor, method.is_static());
-            Box::new(Self { analysis, known: Mutex::default(), layouts: Mutex::default() })
+            Box::new(Self { analysis, known: Mutex::default() })
         })
     }
 }

@@ -34,7 +34,8 @@ pub(crate) fn entry_of(linker: Linker) -> usize {
     }
     ROUTE[4].store(1 << cortado_heap::reference_shift(), Relaxed);
     match linker {
-        Linker::InvokeBasic => entry::invoke_basic(),
+        // A `NativeEntryPoint` that has no adapter comes with a method handle to call instead, as the first argument.
+        Linker::InvokeBasic | Linker::Native => entry::invoke_basic(),
         Linker::Static => entry::link_to_static(),
         Linker::Special => entry::link_to_special(),
         _ => entry::redirected(),

@@ -17,7 +17,7 @@ static INTERPRETING: usize = 1;
 static IN_NATIVE: usize = 2;
 
 /// What a frame that is not running is waiting for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
     InCall,
     InStub,
@@ -42,6 +42,7 @@ impl Anchor {
         Self { base: frame.base(), return_slot: &raw const INTERPRETING as usize, registers: 0 }
     }
 
+    #[inline]
     pub fn in_native(base: usize) -> Self {
         Self { base, return_slot: &raw const IN_NATIVE as usize, registers: 0 }
     }
@@ -62,6 +63,7 @@ impl Anchor {
     }
 
     /// The frame's stack pointer, if it is waiting for a call.
+    #[inline]
     pub fn stack_pointer(self) -> usize {
         self.return_slot + 8
     }
@@ -101,6 +103,7 @@ impl Anchor {
         if is_deoptimised { unsafe { *self.word(frame::OPTIMISED_RESERVED) as usize } } else { word }
     }
 
+    #[inline]
     pub fn stop(self) -> Stop {
         match self.return_word() {
             _ if self.registers != 0 => Stop::InStub,
@@ -150,6 +153,7 @@ impl Anchor {
         Some(Frame { anchor: self, method, kind })
     }
 
+    #[inline]
     fn word(self, offset: i32) -> *mut u64 {
         self.base.wrapping_add_signed(offset as isize) as *mut u64
     }
@@ -206,6 +210,7 @@ impl Frame {
     }
 
     /// The activations in the frame, innermost first.
+    #[inline]
     pub fn activations(&self) -> impl Iterator<Item = JavaFrame> + use<> {
         let (own, inlined) = match self.kind {
             FrameKind::Shared(_, position, _) => (Some(position.bci), None),
@@ -285,18 +290,17 @@ impl Mutator {
         &self,
         is_last: impl Fn(&Mount) -> bool,
         mut visit: impl FnMut(&Frame) -> ControlFlow<B>,
-    ) -> ControlFlow<B> {
+    ) -> Option<B> {
         let mut mounts = self.local().mounts.iter().rev();
-        for frame in self.frames() {
-            visit(&frame)?;
-            if let Some(mount) = matches!(frame.kind, FrameKind::Mount).then(|| mounts.next()).flatten() {
-                mount.each_frozen(self, &mut visit)?;
-                if mount.is_virtual_thread || is_last(mount) {
-                    break;
-                }
-            }
-        }
-        ControlFlow::Continue(())
+        let outcome = self.frames().try_for_each(|frame| {
+            visit(&frame).map_break(Some)?;
+            let Some(mount) = matches!(frame.kind, FrameKind::Mount).then(|| mounts.next()).flatten() else {
+                return ControlFlow::Continue(());
+            };
+            mount.each_frozen(self, &mut visit).map_break(Some)?;
+            if mount.is_virtual_thread || is_last(mount) { ControlFlow::Break(None) } else { ControlFlow::Continue(()) }
+        });
+        outcome.break_value().flatten()
     }
 
     /// The object in a local of the innermost activation of a method that `is_wanted`.
@@ -309,7 +313,7 @@ impl Mutator {
             false => ControlFlow::Continue(()),
         };
         // SAFETY: such a local is live, and so a root.
-        unsafe { Obj::from_bits(self.each_own_frame(|_| false, read).break_value()??) }
+        unsafe { Obj::from_bits(self.each_own_frame(|_| false, read)??) }
     }
 
     /// Visits the activations of the current thread, innermost first. Native and hidden ones are included.
@@ -320,7 +324,7 @@ impl Mutator {
     /// Like [`Self::walk_frames`], and ends with the continuation that has this scope.
     pub fn walk_scope(&self, scope: Option<Obj<'_>>, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
         let is_last = |mount: &Mount| mount.has_scope(self, scope);
-        _ = self.each_own_frame(is_last, |frame| frame.activations().try_for_each(&mut visit));
+        self.each_own_frame(is_last, |frame| frame.activations().try_for_each(&mut visit));
     }
 
     fn virtual_mount(&self) -> Option<&Mount> {

@@ -58,6 +58,7 @@ impl Action {
     pub const TRANSFER: Self = Self(2, 0);
 
     /// Call this method or table entry with the thread's arguments.
+    #[inline]
     pub fn call(callee: usize) -> Self {
         Self(0, callee as u64)
     }
@@ -68,6 +69,7 @@ impl Action {
     }
 
     /// From a mount: make this much room on the stack, and thaw frames into it.
+    #[inline]
     pub fn thaw(bytes: usize) -> Self {
         Self(3, bytes as u64)
     }

@@ -14,7 +14,8 @@ use cortado_heap::low_memory;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-pub use self::upcall::{free_upcall, new_upcall};
+pub use self::machine::Call;
+pub use self::upcall::{Convention, free_upcall, new_upcall};
 use crate::execution::entry::Action;
 use crate::execution::{SharedFrame, throw_action};
 use crate::jit::Arena;
@@ -42,7 +43,8 @@ pub enum Place {
 
 impl Place {
     /// The room that a register takes in the buffer of [`Self::Results`].
-    fn buffered_bytes(self) -> usize {
+    #[inline]
+    pub fn buffered_bytes(self) -> usize {
         if let Self::Vector(_) = self { 16 } else { 8 }
     }
 }

@@ -5,26 +5,31 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_api::Linker;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use crate::execution::linkers;
 use crate::foreign::machine::{self, Call};
 use crate::foreign::{Place, code_arena, install};
-use crate::{Global, Mutator, Obj, Throws, Value, exceptions, vm};
+use crate::{Global, Handle, Mutator, Obj, Throws, exceptions, vm};
+
+/// How a call from C becomes one of the method handle.
+pub enum Convention {
+    /// The handle takes and returns only primitives, which are in these places.
+    Direct { parameters: Vec<Place>, results: [Option<Place>; 2] },
+    /// This function makes the call, given the handle.
+    Through(fn(&mut Mutator, Handle, &mut Call) -> Throws<()>),
+}
 
 pub(super) struct Upcall {
-    /// A method handle that takes and returns only primitives.
     target: Global,
-    parameters: Vec<Place>,
-    results: Vec<Place>,
+    convention: Convention,
 }
 
 /// By the address of the function, with the size of its code.
 static UPCALLS: Mutex<BTreeMap<usize, (Box<Upcall>, usize)>> = Mutex::new(BTreeMap::new());
 
 /// The address of a new C function, or `None` if there is no room for one.
-pub fn new_upcall(t: &Mutator, target: Obj<'_>, parameters: Vec<Place>, results: Vec<Place>) -> Option<usize> {
-    let upcall = Box::new(Upcall { target: Global::new(target), parameters, results });
+pub fn new_upcall(t: &Mutator, target: Obj<'_>, convention: Convention) -> Option<usize> {
+    let upcall = Box::new(Upcall { target: Global::new(target), convention });
     let code = machine::trampoline(&upcall);
     let Some(function) = install(&code) else {
         upcall.target.release(t);
@@ -66,26 +71,33 @@ fn fail(reason: &str) -> ! {
 }
 
 impl Upcall {
+    #[inline]
     fn serve(&self, t: &mut Mutator, call: &mut Call) -> Throws<()> {
-        let (handle, mut buffer) = (self.target.handle(), [0u64; 4]);
-        let method = linkers::target(Linker::InvokeBasic, handle.obj(t)).expect("a method handle has code");
-        let mut arguments = SmallVec::<[Value; 8]>::new();
-        arguments.push(handle.into());
-        for (&place, &kind) in self.parameters.iter().zip(&method.signature.arguments[1..]) {
-            let word = if place == Place::Results { buffer.as_mut_ptr() as u64 } else { call.argument(place) };
-            // SAFETY: every parameter is a primitive.
-            arguments.push(unsafe { Value::from_bits(t, kind, word) });
+        // The places of the results are copied, since the call may free the upcall.
+        let (parameters, results) = match self.convention {
+            Convention::Direct { ref parameters, results } => (parameters, results),
+            Convention::Through(function) => return function(t, self.target.handle(), call),
+        };
+        let (handle, mut buffer) = (self.target.handle().obj(t), [0u64; 4]);
+        let method = linkers::target(Linker::InvokeBasic, handle).expect("a method handle has code");
+        t.state().arguments[0] = handle.address() as u64;
+        for (index, &place) in parameters.iter().enumerate() {
+            t.state().arguments[1 + index] = match place {
+                Place::Results => buffer.as_mut_ptr() as u64,
+                // SAFETY: the function's descriptor says that C passes an argument there.
+                Place::Stack(offset) => unsafe { ((call.stack + offset as usize) as *const u64).read() },
+                register => *call.register(register),
+            };
         }
-        // The call may free the upcall.
-        let results = SmallVec::<[Place; 2]>::from_slice(&self.results);
-        let result = t.call(method, &arguments)?;
-        if results.len() == 1 {
-            buffer[0] = result.to_bits(t);
-        }
-        let mut offset = 0;
-        for place in results {
-            call.set_result(place, buffer[offset / size_of::<u64>()]);
-            offset += place.buffered_bytes();
+        // SAFETY: the arguments have just been put in place.
+        let result = unsafe { t.call_passed(method) }?;
+        match results {
+            [Some(first), Some(second)] => {
+                *call.register(first) = buffer[0];
+                *call.register(second) = buffer[first.buffered_bytes() / size_of::<u64>()];
+            }
+            [Some(only), None] => *call.register(only) = result,
+            [None, _] => {}
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::execution::{Anchor, entry};
 use crate::foreign::upcall::{self, Upcall};
 use crate::foreign::{Place, Plan, Source, check_stack, lock, rethrow, unlock};
 use crate::objects::HandleStack;
-use crate::threads::{Local, STOP_REQUESTED, wait_for_restart};
+use crate::threads::{CAUTION, Local, resume_with_care};
 use crate::{Class, Method, Thread};
 
 macro_rules! emit {
@@ -215,9 +215,8 @@ impl Adapter<'_> {
     /// What `safepoint::resume` does, and the end of the call's handles.
     fn return_to_java(&mut self) {
         emit!(self.code
-            ; mov eax, 1
-            ; xchg [r15 + RUNNING], al
-            ; mov rax, QWORD STOP_REQUESTED.as_ptr() as i64
+            ; mov BYTE [r15 + RUNNING], 1
+            ; mov rax, QWORD CAUTION.as_ptr() as i64
             ; cmp BYTE [rax], 0
             ; jne ->stop
             ; ->restarted:
@@ -249,7 +248,7 @@ impl Adapter<'_> {
             return;
         }
         emit!(self.code; ->stop:);
-        self.call(wait_for_restart as _);
+        self.call(resume_with_care as _);
         emit!(self.code; jmp ->restarted; ->overflow:);
         self.call(check_stack as _);
         emit!(self.code; test eax, eax; jz ->has_room; jmp >transfer; ->throw:);
@@ -259,31 +258,47 @@ impl Adapter<'_> {
     }
 }
 
-/// A call from C, as [`enter_upcall`] saves it. Registers are by hardware number.
+/// The registers and the stack arguments of a call, from C or to it. Registers are by hardware number.
+#[derive(Default)]
 #[repr(C)]
-pub(super) struct Call {
+pub struct Call {
     general: [u64; 10],
     vector: [u64; VECTOR_ARGUMENTS as usize],
-    stack: *const u64,
+    /// The address of the arguments on the stack.
+    pub stack: usize,
 }
 
 impl Call {
-    pub fn argument(&self, place: Place) -> u64 {
+    #[inline]
+    pub fn register(&mut self, place: Place) -> &mut u64 {
         match place {
-            Place::General(number) => self.general[usize::from(number)],
-            Place::Vector(number) => self.vector[usize::from(number)],
-            // SAFETY: the function's descriptor says that C passes an argument there.
-            Place::Stack(offset) => unsafe { self.stack.byte_add(offset as usize).read() },
-            _ => unreachable!("C passes nothing there"),
+            Place::General(number) => &mut self.general[usize::from(number)],
+            Place::Vector(number) => &mut self.vector[usize::from(number)],
+            _ => unreachable!("it is no register"),
         }
     }
 
-    pub fn set_result(&mut self, place: Place, word: u64) {
-        match place {
-            Place::General(number) => self.general[usize::from(number)] = word,
-            Place::Vector(number) => self.vector[usize::from(number)] = word,
-            _ => unreachable!("results are in registers"),
-        }
+    /// Calls `function` with the registers and `stack_words` of the stack, and keeps those that hold results.
+    ///
+    /// # Safety
+    /// It must be a C function that takes these arguments.
+    #[unsafe(naked)]
+    pub unsafe extern "C" fn make(&mut self, function: usize, stack_words: usize) {
+        std::arch::naked_asm!(
+            "push rbp; mov rbp, rsp; push rbx; mov rbx, rdi; mov r11, rsi",
+            "mov rcx, rdx; shl rdx, 3; sub rsp, rdx; and rsp, -16",
+            "mov rsi, [rbx + {stack}]; mov rdi, rsp; rep movsq",
+            ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
+            r"movsd xmm\number, [rbx + {vector} + 8 * \number]",
+            ".endr",
+            "mov rax, [rbx]; mov rcx, [rbx + 8]; mov rdx, [rbx + 16]",
+            "mov rsi, [rbx + 48]; mov rdi, [rbx + 56]; mov r8, [rbx + 64]; mov r9, [rbx + 72]",
+            "call r11",
+            "mov [rbx], rax; mov [rbx + 16], rdx; movsd [rbx + {vector}], xmm0; movsd [rbx + {vector} + 8], xmm1",
+            "mov rbx, [rbp - 8]; leave; ret",
+            vector = const offset_of!(Call, vector),
+            stack = const offset_of!(Call, stack),
+        )
     }
 }
 

@@ -12,7 +12,7 @@ use cortado_api::{
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
-use crate::continuations::Layout;
+use crate::continuations::Layouts;
 use crate::jit::arena::Arena;
 use crate::jit::constant_cell;
 use crate::jit::view::Findings;
@@ -51,8 +51,7 @@ pub(crate) struct Installed {
     pub(super) invalid: AtomicBool,
     /// An array of the constants and classes, which each frozen frame of the code holds. While it lives, the code stays.
     pub keeper: RootCell,
-    /// For each site, how a frame is frozen there.
-    layouts: OnceLock<Box<[OnceLock<Box<Layout>>]>>,
+    pub layouts: OnceLock<Box<Layouts>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,21 +62,10 @@ pub(super) enum Unresolved {
 
 impl Installed {
     #[inline]
-    fn site_index(&self, return_address: usize) -> usize {
+    pub fn site_at(&self, return_address: usize) -> &Site {
         let offset = (return_address - self.start) as u32;
         let index = self.site_offsets.binary_search(&offset);
-        index.unwrap_or_else(|_| panic!("the code of {} has no site at {offset:#x}", self.method))
-    }
-
-    #[inline]
-    pub fn site_at(&self, return_address: usize) -> &Site {
-        &self.sites[self.site_index(return_address)]
-    }
-
-    #[inline]
-    pub fn layout_at(&self, return_address: usize) -> &OnceLock<Box<Layout>> {
-        let layouts = self.layouts.get_or_init(|| self.sites.iter().map(|_| OnceLock::new()).collect());
-        &layouts[self.site_index(return_address)]
+        &self.sites[index.unwrap_or_else(|_| panic!("the code of {} has no site at {offset:#x}", self.method))]
     }
 
     /// Gives the code a keeper, which lasts while the current thread has a frame of the code.
@@ -120,6 +108,7 @@ impl Installed {
         self.retired.load(Relaxed)
     }
 
+    #[inline]
     pub fn is_invalid(&self) -> bool {
         self.invalid.load(Relaxed)
     }

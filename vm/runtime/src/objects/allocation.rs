@@ -55,6 +55,9 @@ pub fn try_new_array(t: &Mutator, class: ClassRef, length: i32) -> Option<Obj<'_
 
 /// An instance with every field zero. Neither initialises the class nor checks that it may be instantiated.
 pub fn new_instance(t: &mut Mutator, class: ClassRef) -> Throws<Handle> {
+    if class.is_extended() {
+        return new_extended(t, class, 0, 0, |_, _| ());
+    }
     let address = room(t, class.instance_size())?;
     let object = t.handle(stamp(address, class));
     if class.has_finalizer {

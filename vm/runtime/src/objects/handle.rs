@@ -44,6 +44,7 @@ impl RootCell {
     }
 
     /// A handle for a cell that is not null.
+    #[inline]
     pub fn handle(&self) -> Handle {
         Handle(NonNull::from(self))
     }
@@ -66,14 +67,17 @@ unsafe impl Send for Handle {}
 impl Handle {
     /// # Safety
     /// `pointer` must be null or come from [`Self::into_raw`] on a handle that still lasts.
+    #[inline]
     pub unsafe fn from_raw(pointer: *mut ()) -> Option<Self> {
         NonNull::new(pointer.cast()).map(Self)
     }
 
+    #[inline]
     pub fn into_raw(handle: Option<Self>) -> *mut () {
         handle.map_or(std::ptr::null_mut(), |handle| handle.0.as_ptr().cast())
     }
 
+    #[inline]
     fn cell<'a>(self) -> &'a RootCell {
         // SAFETY: cells are not freed while a handle to them lasts.
         unsafe { self.0.as_ref() }
@@ -90,10 +94,12 @@ impl Handle {
         self.cell().get(t)
     }
 
+    #[inline]
     pub fn class(self, t: &Mutator) -> ClassRef {
         self.obj(t).class()
     }
 
+    #[inline]
     pub fn length(self, t: &Mutator) -> usize {
         self.obj(t).length()
     }
@@ -135,6 +141,7 @@ pub(crate) struct HandleStack {
 }
 
 impl HandleStack {
+    #[inline]
     fn cell(&self, index: usize) -> &RootCell {
         &self.chunks[index / CHUNK][index % CHUNK]
     }

@@ -174,6 +174,7 @@ impl Mutator {
         self.local().handles.len
     }
 
+    #[inline]
     pub fn release_handles(&self, mark: usize) {
         self.local().handles.len = mark.min(self.handle_mark());
     }
@@ -189,10 +190,12 @@ impl Mutator {
     }
 
     /// Keeps an object alive and in place until [`Self::unpin`].
+    #[inline]
     pub fn pin(&self, object: Obj<'_>) {
         self.local().pinned.push(object.untracked());
     }
 
+    #[inline]
     pub fn unpin(&self, object: Obj<'_>) {
         let pinned = &mut self.local().pinned;
         if let Some(index) = pinned.iter().rposition(|&other| other == object.untracked()) {
@@ -268,6 +271,7 @@ impl Mutator {
     }
 
     /// Sets where the thread goes on when the runtime returns.
+    #[inline]
     pub(crate) fn set_transfer(&self, transfer: Transfer) {
         // SAFETY: only this thread uses the cell.
         unsafe { self.0.transfer.get().write(transfer) }

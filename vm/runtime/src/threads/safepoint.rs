@@ -1,10 +1,14 @@
 //! Stopping every thread.
 //!
-//! A thread sets `running` and then reads `STOP_REQUESTED`; the stopper sets `STOP_REQUESTED` and then reads `running`. Both are
-//! sequentially consistent, so at least one of them sees the other.
+//! A thread sets `running` and then reads `STOP_REQUESTED`; the stopper sets `STOP_REQUESTED` and then reads `running`.
+//! With a fence between the two on each side, at least one of them sees the other.
+//!
+//! That fence is most of the cost of a short native call. So once a thread has paid for many, the stopper takes over:
+//! it has the kernel put every running thread through a fence, and a thread looks only at [`CAUTION`].
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::Once;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence, fence};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -15,6 +19,9 @@ use crate::{Mutator, Thread, stress};
 static STOPPER: Mutex<()> = Mutex::new(());
 static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 pub(crate) static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+/// Set during a stop, and for as long as each thread must fence for itself. It changes only under [`STOPPER`].
+pub(crate) static CAUTION: AtomicBool = AtomicBool::new(true);
+const FENCES_WORTH_SAVING: u32 = 20_000;
 static GATE: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 
 #[inline]
@@ -25,14 +32,44 @@ pub(super) fn suspend(thread: &Thread) {
 
 #[inline]
 pub(super) fn resume(thread: &Thread) {
-    thread.running.store(true, SeqCst);
-    if STOP_REQUESTED.load(SeqCst) {
-        wait_for_restart(thread);
+    thread.running.store(true, Relaxed);
+    compiler_fence(SeqCst);
+    if CAUTION.load(Acquire) {
+        resume_with_care(thread);
     }
 }
 
+#[inline(never)]
+pub(crate) extern "C" fn resume_with_care(thread: &Thread) {
+    fence(SeqCst);
+    wait_for_restart(thread);
+    let fences = thread.fences.load(Relaxed).wrapping_add(1);
+    thread.fences.store(fences, Relaxed);
+    if fences == FENCES_WORTH_SAVING {
+        leave_fences_to_stopper();
+    }
+}
+
+fn membarrier(command: i32) -> bool {
+    // SAFETY: the call takes no memory.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// The kernel takes milliseconds to agree, and may refuse. Until it has agreed, threads keep to their own fences.
 #[cold]
-pub(crate) extern "C" fn wait_for_restart(thread: &Thread) {
+fn leave_fences_to_stopper() {
+    static ASKED: Once = Once::new();
+    let ask = || {
+        if membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) {
+            let _no_stop = STOPPER.lock();
+            CAUTION.store(false, SeqCst);
+        }
+    };
+    ASKED.call_once(|| _ = std::thread::Builder::new().name("Cortado fences".into()).spawn(ask));
+}
+
+#[inline]
+fn wait_for_restart(thread: &Thread) {
     while STOP_REQUESTED.load(SeqCst) {
         suspend(thread);
         GATE.1.wait_while(&mut GATE.0.lock(), |()| STOP_REQUESTED.load(SeqCst));
@@ -98,6 +135,8 @@ impl Mutator {
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Self, &StoppedWorld) -> R) -> R {
         let _stopper = self.blocking(|| STOPPER.lock());
         STOP_REQUESTED.store(true, SeqCst);
+        let threads_fence = CAUTION.swap(true, SeqCst);
+        assert!(threads_fence || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the kernel refuses a fence");
         let world = StoppedWorld { threads: all_threads() };
         let current = self.thread();
         let others = || world.threads.iter().filter(|thread| !std::ptr::eq(**thread, current));
@@ -108,6 +147,7 @@ impl Mutator {
         let result = operation(self, &world);
         let gate = GATE.0.lock();
         STOP_REQUESTED.store(false, SeqCst);
+        CAUTION.store(threads_fence, SeqCst);
         drop(gate);
         GATE.1.notify_all();
         result

@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 
 use cortado_api::abi::{MAX_ARGUMENTS, ThreadState};
 use cortado_heap::ObjRef;
@@ -36,6 +36,8 @@ pub struct Thread {
     pub(crate) running: AtomicBool,
     /// A collection found no young object in the thread's frames, and the thread has not run since.
     pub(crate) frames_are_old: AtomicBool,
+    /// How often it has come back from there the slow way.
+    pub(crate) fences: AtomicU32,
     pub(crate) sample_requested: AtomicBool,
     /// It runs no Java code.
     pub(crate) is_compiler: AtomicBool,
@@ -113,6 +115,7 @@ impl Thread {
                 jni_functions: vm().library.jni_functions(),
                 running: AtomicBool::new(false),
                 frames_are_old: AtomicBool::new(false),
+                fences: AtomicU32::new(0),
                 sample_requested: AtomicBool::new(false),
                 is_compiler: AtomicBool::new(false),
                 parker: Parker::default(),
@@ -150,12 +153,14 @@ impl Thread {
     }
 
     /// The thread's own `java.lang.Thread`, never a virtual one that it carries. The VM's own threads have none.
+    #[inline]
     pub fn object<'t>(&self, _running: &'t Mutator) -> Option<Obj<'t>> {
         // SAFETY: the word is a root, and no collection runs while the mutator is borrowed.
         unsafe { Obj::from_bits((&raw const (*self.state.get()).carrier_thread).read_volatile() as u64) }
     }
 
     /// The pointer that native methods on this thread receive.
+    #[inline]
     pub fn jni_env(&self) -> *mut c_void {
         (&raw const self.jni_functions).cast_mut().cast()
     }

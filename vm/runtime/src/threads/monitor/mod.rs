@@ -19,7 +19,7 @@ use crate::threads::parker::SPINNING_HELPS;
 use crate::{Handle, MonitorEvent, Mutator, Obj, ThreadStatus, Thrown, Throws, throw, vm};
 
 /// A thread tries this often before it sleeps, pausing twice as long each time so that the owner can get on.
-const SPIN_ROUNDS: u32 = 8;
+const SPIN_ROUNDS: u32 = 7;
 
 /// What a thread is in the middle of.
 #[derive(Clone, Copy, PartialEq, Eq)]
