@@ -57,6 +57,30 @@ public class Natives {
     static native Object reflect(Object member);
     static native boolean locked(Object object);
     static native void fromAnotherThread();
+    static synchronized native Object pick(int micros, int index, Object a, Object b, Object c, Object d, Object e, Object f);
+    static native byte lowByte(int x);
+    static native int recurse(int depth);
+    static native void rebind(boolean toNothing);
+
+    static volatile Object garbage;
+
+    static int deeper(int depth) { return recurse(depth + 1); }
+
+    /** Another thread collects while this one is in C, with young objects in its frames only now and then. */
+    static long whileCollecting() throws InterruptedException {
+        Thread collector = new Thread(() -> { while (!Thread.interrupted()) garbage = new byte[100_000]; });
+        collector.start();
+        long matches = 0;
+        for (int i = 0; i < 100_000; i++) {
+            if (i % 5000 == 0) pick(20_000, 0, null, null, null, null, null, null);
+            int[] young = {i};
+            Object picked = pick(i % 5000 == 0 ? 20_000 : 0, i % 6, young, null, "c", null, null, young);
+            if (picked == young && young[0] == i) matches++;
+        }
+        collector.interrupt();
+        collector.join();
+        return matches;
+    }
 
     static void show(Callable<?> task) {
         try {
@@ -71,6 +95,10 @@ public class Natives {
         show(() -> sum((byte) -1, 0.5f, '\uffff', 0.25, (short) -2, 1L << 33, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0.125f));
         show(() -> overloaded(1) + " " + overloaded(new String[7]) + " " + registered(20));
         show(() -> { missing(); return null; });
+        show(() -> { rebind(false); return registered(20) + " " + lowByte(0x180); });
+        show(() -> { rebind(true); return registered(20); });
+        show(() -> recurse(0));
+        show(Natives::whileCollecting);
         show(Natives::callWithDots);
         show(Natives::callWithArray);
         show(() -> callFloat(3));

@@ -2,6 +2,7 @@
 #include <jni.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define NATIVE(type, name, ...) JNIEXPORT type JNICALL Java_Natives_##name(JNIEnv *env, jclass self, ##__VA_ARGS__)
 #define JNI(function, ...) (*env)->function(env __VA_OPT__(,) __VA_ARGS__)
@@ -24,6 +25,22 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *loading, void *reserved) {
 NATIVE(jdouble, sum, jbyte b, jfloat f, jchar c, jdouble d, jshort s, jlong j, jint i1, jint i2, jint i3,
        jdouble d1, jdouble d2, jdouble d3, jdouble d4, jdouble d5, jdouble d6, jfloat f2) {
     return d + b + f + c + s + j + i1 + 2 * i2 + 3 * i3 + d1 + 2 * d2 + 3 * d3 + 4 * d4 + 5 * d5 + 6 * d6 + f2;
+}
+
+NATIVE(jobject, pick, jint micros, jint index, jobject a, jobject b, jobject c, jobject d, jobject e, jobject f) {
+    if (micros > 0) usleep(micros);
+    return (jobject[]) {a, b, c, d, e, f}[index];
+}
+
+NATIVE(jbyte, lowByte, jint x) { return (jbyte) x; }
+
+NATIVE(jint, recurse, jint depth) { return JNI(CallStaticIntMethod, self, JNI(GetStaticMethodID, self, "deeper", "(I)I"), depth); }
+
+static jint thrice(JNIEnv *env, jclass self, jint x) { return 3 * x; }
+
+NATIVE(void, rebind, jboolean to_nothing) {
+    if (to_nothing) JNI(UnregisterNatives, self);
+    else JNI(RegisterNatives, self, &(JNINativeMethod) {"registered", "(I)I", thrice}, 1);
 }
 
 NATIVE(jint, overloaded__I, jint x) { return -x; }
