@@ -1,33 +1,36 @@
 /**
- * Two methods on which the controllers disagree. Compare:
+ * A method on which the controllers disagree. Run it with --adaptive=analytic and with --adaptive=counters, and add
+ * --explain=jit to see their reasons.
  *
- *   cortado --explain=jit --adaptive=analytic demos/Controllers.java 2>&1 | grep 'Controllers.*o[012]$'
- *   cortado --explain=jit --adaptive=counters demos/Controllers.java 2>&1 | grep 'Controllers.*o[012]$'
- *
- * `counters` optimises `often`, which is called often and takes next to no time, and leaves `seldom` in baseline code.
- * `analytic` looks at the time, and does the opposite.
+ * Each call of `stir` takes long, but there are too few calls and loop turns for the thresholds of `counters`, which
+ * leaves it in the interpreter and then in baseline code. `analytic` weighs its time, and optimises it.
  */
 public class Controllers {
-    static final double[] READINGS = new double[30];
+    static final int CALLS = 500, TURNS = 70;
 
-    static int often(int code) {
-        if (code >= 0) return code & 3;
-        return String.format("%d is not a code of %s, whose %d codes are %s", code, Controllers.class, 4, "0 to 3").length();
+    record Pair(long high, long low) {
+        Pair mixed() { return new Pair(low ^ high >>> 7, high * 31 + low); }
+        Pair twice() { return mixed().mixed(); }
     }
 
-    static double seldom(double angle) {
-        double sum = 0;
-        for (double reading : READINGS) sum += StrictMath.pow(reading + angle, StrictMath.sin(angle)) % 1e-300;
-        return sum;
+    static long stir(long seed) {
+        Pair pair = new Pair(seed, ~seed);
+        for (int turn = 0; turn < TURNS; turn++) {
+            pair = pair.twice().twice().twice().twice().twice().twice().twice().twice();
+            pair = pair.twice().twice().twice().twice().twice().twice().twice().twice();
+        }
+        return pair.high;
     }
 
-    public static void main(String[] args) {
-        long start = System.nanoTime(), codes = 0;
-        for (int code = 0; code < 8000; code++) codes += often(code);
-        long middle = System.nanoTime();
-        double sum = 0;
-        for (int turn = 1; turn <= 590; turn++) sum += seldom(turn);
-        System.out.printf("often:  8000 calls in %6d us (%d)%n", (middle - start) / 1000, codes);
-        System.out.printf("seldom:  590 calls in %6d us (%g)%n", (System.nanoTime() - middle) / 1000, sum);
+    public static void main(String[] args) throws InterruptedException {
+        long checksum = 0;
+        for (int call = 1; call <= CALLS; call++) {
+            Thread.sleep(1); // as if waiting for a request
+            long start = System.nanoTime();
+            checksum += stir(call);
+            long nanoseconds = System.nanoTime() - start;
+            if (call % 50 == 0) System.out.printf("call %3d: %6d ns%n", call, nanoseconds);
+        }
+        System.out.println("checksum " + checksum);
     }
 }

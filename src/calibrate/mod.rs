@@ -1,6 +1,4 @@
 //! `--calibrate`: runs a built-in program once at each level, each in a process of its own.
-//!
-//! The program is run from source, so the compilers are timed on `javac` too.
 
 use std::path::Path;
 use std::process::Command;
@@ -27,6 +25,7 @@ fn write_rates(path: &Path, jdk: &Jdk) -> Result<(), PluginError> {
     fs::File::options().append(true).create(true).open(path)?;
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("Workloads.java"), include_str!("Workloads.java"))?;
+    run(jdk, folder.path(), &["-m", "jdk.compiler/com.sun.tools.javac.Main", "Workloads.java"])?;
     let mut rates = Rates::default();
     for level in Level::ALL {
         rates.0[level as usize] = measure(level, jdk, folder.path())?;
@@ -38,16 +37,9 @@ fn write_rates(path: &Path, jdk: &Jdk) -> Result<(), PluginError> {
 
 /// A level's compile rate, and the geometric mean of its speeds in rounds a nanosecond.
 fn measure(level: Level, jdk: &Jdk, folder: &Path) -> Result<Rate, PluginError> {
-    let mut command = Command::new(env::current_exe()?);
-    // Options from the environment would change what is measured.
-    command.env_clear().envs(env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().ends_with(b"_OPTIONS")));
-    command.arg(format!("--jdk={}", std::path::absolute(&jdk.home)?.display())).current_dir(folder);
-    command.args([FLAGS[level as usize], "--adaptive=eager", "--offload=never", "--stats=stats.json"]);
-    let output = command.arg("Workloads.java").output()?;
-    if !output.status.success() {
-        return Err(format!("the run at {} failed: {}", level.name(), String::from_utf8_lossy(&output.stderr)).into());
-    }
-    let times = String::from_utf8(output.stdout)?.lines().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    let flags =
+        [FLAGS[level as usize], "--adaptive=eager", "--offload=never", "--stats=stats.json", "-cp", ".", "Workloads"];
+    let times = run(jdk, folder, &flags)?.lines().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
     let speedup = (-times.iter().map(|time| time.ln()).sum::<f64>() / times.len() as f64).exp();
 
     let stats: Value = serde_json::from_slice(&fs::read(folder.join("stats.json"))?)?;
@@ -58,4 +50,18 @@ fn measure(level: Level, jdk: &Jdk, folder: &Path) -> Result<Rate, PluginError> 
         _ => counter("optimised_own_bytes")? / counter("optimised_ns")?,
     };
     Ok(Rate { bytes_per_ms: bytes_per_ns * 1e6, speedup })
+}
+
+/// Runs this executable in `folder`, and gives its output.
+fn run(jdk: &Jdk, folder: &Path, arguments: &[&str]) -> Result<String, PluginError> {
+    let mut command = Command::new(env::current_exe()?);
+    // Options from the environment would change what is measured.
+    command.env_clear().envs(env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().ends_with(b"_OPTIONS")));
+    let output =
+        command.env("JAVA_HOME", std::path::absolute(&jdk.home)?).args(arguments).current_dir(folder).output()?;
+    if !output.status.success() {
+        let (line, errors) = (arguments.join(" "), String::from_utf8_lossy(&output.stderr));
+        return Err(format!("the run with `{line}` failed: {errors}").into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
 }

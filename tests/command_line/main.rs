@@ -1,7 +1,10 @@
 //! The `cortado` command as a user meets it: ways to name a program, and what happens when something is wrong.
 
 mod as_java;
+mod control;
 mod home;
+mod insight;
+mod matrix;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -75,6 +78,9 @@ fn wrong_options_are_refused_with_the_cause() {
         ("--stats Main", "--stats needs a value, as in --stats=FILE"),
         ("--stats=missing/stats.json Main", "missing/stats.json: No such file"),
         ("--rates=options Main", "options: this is no rates file"),
+        ("--advice=options Main", "options: this is no advice file"),
+        ("--calibrate=missing/own.rates", "missing/own.rates: No such file"),
+        ("--report=missing/report.html Main", "missing/report.html: No such file"),
         ("--jdk=lib Main", "lib is not a JDK"),
         ("--bogus Main", "Unrecognized option: --bogus"),
         ("-cp", "-cp requires class path specification"),

@@ -1,4 +1,4 @@
-//! Times Cortado beside `java`. The runs alternate, so that a busy machine slows both alike.
+//! Times Cortado beside `java`, or beside itself with other flags. The runs alternate, so that a busy machine slows both alike.
 
 use std::ffi::OsString;
 use std::fs;
@@ -13,7 +13,7 @@ use crate::{build, files, jdk, root, run, target};
 
 struct Run {
     output: Vec<u8>,
-    /// The median of the later half of the program's rounds, or the whole run if it has none.
+    /// The median of the later half of the program's rounds, or the whole run if it has none or that is asked for.
     milliseconds: f64,
 }
 
@@ -22,6 +22,8 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
     let runs: usize = arguments.opt_value_from_str("--runs")?.unwrap_or(3);
     let flags: String = arguments.opt_value_from_str("--flags")?.unwrap_or_default();
     let both: String = arguments.opt_value_from_str("--both")?.unwrap_or_default();
+    let against: Option<String> = arguments.opt_value_from_str("--against")?;
+    let is_whole = arguments.contains("--whole");
     ensure!(runs > 0, "--runs must be at least 1");
     let suite: String = arguments.opt_value_from_str("--suite")?.unwrap_or_default();
     let folder = root().join("benches").join(suite);
@@ -41,16 +43,23 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
         let own = header(&folder.join(name).with_extension("java"), "vm");
         let flags = [&own, flags, &both].into_iter().flat_map(str::split_whitespace);
         let mut command = Command::new(vm);
-        time(command.env("JAVA_HOME", &jdk.home).args(flags).args(&library_path).arg("-cp").arg(&classes).arg(name))
+        time(
+            command.env("JAVA_HOME", &jdk.home).args(flags).args(&library_path).arg("-cp").arg(&classes).arg(name),
+            is_whole,
+        )
+    };
+    let (rival, rival_flags, label) = match &against {
+        Some(flags) => (cortado.clone(), flags.as_str(), "against"),
+        None => (jdk.tool("java"), "", "java"),
     };
 
-    println!("{:<24}{:>12}{:>12}{:>8}", format!("JDK {}", jdk.release), "cortado ms", "java ms", "ratio");
+    println!("{:<24}{:>12}{:>12}{:>8}", format!("JDK {}", jdk.release), "cortado ms", format!("{label} ms"), "ratio");
     let mut logarithms = 0.0;
     for name in &names {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..runs {
-            let pair = (measure(&cortado, &flags, name)?, measure(&jdk.tool("java"), "", name)?);
-            ensure!(pair.0.output == pair.1.output, "{name:?} prints something else on cortado than on java");
+            let pair = (measure(&cortado, &flags, name)?, measure(&rival, rival_flags, name)?);
+            ensure!(pair.0.output == pair.1.output, "{name:?} does not print the same in both runs");
             ours.push(pair.0.milliseconds);
             theirs.push(pair.1.milliseconds);
         }
@@ -86,7 +95,7 @@ pub fn compile(jdk: &Jdk, programs: &[PathBuf], classes: &Path) -> Result<()> {
     run(Command::new(jdk.tool("javac")).args(["-encoding", "UTF-8", "-d"]).arg(classes).args(programs).args(library))
 }
 
-fn time(command: &mut Command) -> Result<Run> {
+fn time(command: &mut Command, is_whole: bool) -> Result<Run> {
     let start = Instant::now();
     let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
     let whole = start.elapsed().as_secs_f64() * 1e3;
@@ -95,7 +104,10 @@ fn time(command: &mut Command) -> Result<Run> {
     let round = |line: &str| Some(line.strip_prefix("round_ns ")?.parse::<f64>().ok()? / 1e6);
     let mut rounds: Vec<f64> = errors.lines().filter_map(round).collect();
     let warm = rounds.len() / 2;
-    Ok(Run { output: output.stdout, milliseconds: if rounds.is_empty() { whole } else { median(&mut rounds[warm..]) } })
+    Ok(Run {
+        output: output.stdout,
+        milliseconds: if is_whole || rounds.is_empty() { whole } else { median(&mut rounds[warm..]) },
+    })
 }
 
 fn median(values: &mut [f64]) -> f64 {

@@ -28,6 +28,8 @@ Usage: cargo xtask <chore>
       --runs N         pairs of runs for each program (3)
       --flags FLAGS    flags for cortado
       --both FLAGS     flags for both, as in --both '-Dscale=0.1 -Drounds=5'
+      --against FLAGS  compare with cortado under these flags, and not with java
+      --whole          time the whole process, and not a warm round
       --suite NAME     the programs in benches/gpu or benches/heap instead
   gpu-bundle         pack the GPU checks and benchmarks for a host without Rust or Java
       --binary FILE    pack this cortado and not a fresh release build

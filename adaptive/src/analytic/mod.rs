@@ -30,6 +30,8 @@ use crate::outlet::{Outlet, describe};
 pub(crate) const INTERPRETER_INTERVAL: u32 = 20;
 /// The milliseconds that any compilation costs the program: it wakes a thread, and then runs code that is in no cache.
 const OVERHEAD: f64 = 0.02;
+/// The milliseconds that the optimiser takes for the smallest of methods, with what it inlines.
+const LEAST_COMPILE_TIME: f64 = 0.2;
 const SAMPLES_PER_PROCESSOR: usize = 3;
 const EDGES_PER_PROCESSOR: usize = 160;
 /// The call graph is worth compiling with once it has this many samples.
@@ -58,12 +60,12 @@ impl Settings {
     pub fn new(top: Level, processors: usize) -> Self {
         Settings {
             rates: Rates::default(),
-            tick: Duration::from_millis(2),
+            tick: Duration::from_millis(4),
             processors,
             top,
             report_interval: Some(1000),
             idle_price: 0.05,
-            patience: 0,
+            patience: 5,
         }
     }
 }
@@ -154,9 +156,12 @@ impl Analytic {
                 let is_early = self.calls.delivered < ENOUGH_EDGES && self.ticks < self.settings.patience;
                 let has_new_edge = optimised.is_some_and(|optimised| optimised.has_new_edge);
                 let totals = self.model.totals(activity, forecast, has_new_edge);
-                // Optimised code neither counts nor profiles, so a level on the way is not worth an idle processor's time.
-                let only =
-                    is_early.then_some(Level::O0).or(self.model.has_idle_processor().then_some(self.settings.top));
+                // Optimised code neither counts nor profiles, so an idle processor skips the levels on the way.
+                let only = if self.model.has_idle_processor() {
+                    Some(self.settings.top)
+                } else {
+                    is_early.then_some(Level::O0)
+                };
                 (totals.filter(|total| only.is_none_or(|only| total.level == only)).collect(), None)
             }
             _ => return None,
@@ -178,7 +183,10 @@ impl Analytic {
         }
         let (sums, loop_entry) = self.sums(&activity)?;
         let Some(plan) = best_plan(activity.method, &sums, loop_entry) else { return Some(sums) };
-        self.agenda.wish((activity.method, loop_entry), plan.benefit, activity);
+        // Where compiling is cheap, what runs short is the compiler's time, so the saving for each millisecond decides.
+        let effort = sums.totals.last().filter(|_| self.model.has_idle_processor());
+        let rank = plan.benefit / effort.map_or(1.0, |total| LEAST_COMPILE_TIME + total.compile);
+        self.agenda.wish((activity.method, loop_entry), rank, activity);
         None
     }
 

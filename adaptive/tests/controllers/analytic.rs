@@ -1,4 +1,4 @@
-//! The analytic controller, with the tick and the rates of Jikes RVM.
+//! The analytic controller, with the rates of Jikes RVM.
 
 use cortado_adaptive::{Analytic, Settings};
 use cortado_api::Level::{Baseline, Interpreter, O0, O1, O2};
@@ -17,12 +17,7 @@ fn call(bci: u32) -> Event {
 
 /// A controller that has no call graph yet, and decides after `3 * processors` samples.
 fn young(processors: usize) -> Analytic {
-    Analytic::new(Settings {
-        rates: JIKES.parse().unwrap(),
-        tick: Duration::from_millis(4),
-        patience: 50,
-        ..Settings::new(O2, processors)
-    })
+    Analytic::new(Settings { rates: JIKES.parse().unwrap(), patience: 50, ..Settings::new(O2, processors) })
 }
 
 fn mature(processors: usize) -> Analytic {
@@ -130,6 +125,15 @@ fn an_idle_processor_makes_compiling_cheap() {
         feed(&mut controller, tick, 10);
         assert_eq!(batch(&mut controller, running(HOT, Baseline), 1), expected);
     }
+}
+
+#[test]
+fn an_idle_processor_takes_the_best_saving_for_its_time_first() {
+    let mut controller = mature(2);
+    feed(&mut controller, IDLE, 10);
+    feed(&mut controller, Event::Sample(Activity { bytecode_bytes: 1000, ..running(OTHER, Baseline) }), 4);
+    assert_eq!(feed(&mut controller, Event::Sample(running(HOT, Baseline)), 2), [whole(O2)]);
+    assert_eq!(feed(&mut controller, compiled(whole(O2), 12), 1), [other(O2)]);
 }
 
 #[test]

@@ -136,7 +136,8 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
         CLASS_LIMIT.store(2 * vm.classes.unloadable_count() + CLASS_ALLOWANCE, Relaxed);
     }
     COLLECTIONS.fetch_add(1, Relaxed);
-    if collection.whole_heap { &vm.stats.full_collections } else { &vm.stats.young_collections }.add(1);
+    vm.stats.full_collections.add(collection.whole_heap.into());
+    vm.stats.young_collections.add((!collection.whole_heap && cause == Cause::Allocation).into());
     vm.stats.marked_objects.add(collection.marked_objects);
     vm.stats.gpu_marked_objects.add(collection.gpu_marked_objects);
     vm.stats.pause_ns.add(start.elapsed().as_nanos() as u64);

@@ -78,7 +78,9 @@ impl Jit {
 
     /// Tells the controller and, if it wants compilation in the foreground, waits for what it plans.
     pub(super) fn report_and_wait(&self, t: &mut Mutator, event: Event) {
+        vm().stats.count_reports.add(1);
         if self.report(event) && self.policy.foreground {
+            vm().stats.foreground_waits.add(1);
             let is_busy = |state: &mut State| state.threads > 0 && state.compiling + state.plans.len() > 0;
             t.blocking(|| self.queue.finished.wait_while(&mut self.queue.state.lock(), is_busy));
         }

@@ -46,6 +46,7 @@ impl Jit {
 
     fn report_sampled(&self, event: Event) {
         if self.tick().is_some() {
+            vm().stats.samples.add(matches!(event, Event::Sample(_)).into());
             self.report(event);
         }
     }

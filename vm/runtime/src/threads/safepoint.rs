@@ -94,10 +94,10 @@ pub fn all_threads() -> Vec<&'static Thread> {
     THREADS.lock().clone()
 }
 
-/// Asks each running thread for a sample at its next yield point. Gives their number.
+/// Asks each thread that is running Java for a sample at its next yield point. Gives their number.
 pub(crate) fn request_samples() -> usize {
     let mut asked = 0;
-    for thread in THREADS.lock().iter().filter(|thread| thread.running.load(Relaxed)) {
+    for thread in THREADS.lock().iter().filter(|it| it.running.load(Relaxed) && !it.is_compiler.load(Relaxed)) {
         asked += 1;
         thread.sample_requested.store(true, SeqCst);
         thread.stack_limit().store(usize::MAX, SeqCst);
