@@ -88,6 +88,9 @@ impl Replay {
                 State::Dropped => *state = State::Counting(counts.steps()),
                 // Only a frame that is stopped there shows that the advice names a loop of this very method.
                 State::Counting(_) if advised.loop_entry.is_some_and(|header| Some(header) != loop_header) => {}
+                State::Counting(0) if position < self.reached && self.owners[position] == Some(method) => {
+                    self.request(method, position);
+                }
                 State::Counting(origin) if counts.steps() >= origin.saturating_add(advised.steps) => {
                     self.request(method, position);
                     if self.owners[position] == Some(method) {

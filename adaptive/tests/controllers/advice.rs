@@ -52,6 +52,14 @@ fn a_compilation_brings_on_the_earlier_ones() {
 }
 
 #[test]
+fn a_method_that_comes_late_is_compiled_at_its_first_report() {
+    let mut controller = Replay::new(RECORDED.parse().unwrap(), O2);
+    assert_eq!(count(&mut controller, counted(OTHER, 9000, 0)), [other(O2)]);
+    feed(&mut controller, compiled(other(O2), 1), 1);
+    assert_eq!(count(&mut controller, counted(HOT, 500, 0)), [whole(O2)]);
+}
+
+#[test]
 fn only_a_loop_that_a_frame_has_reached_is_compiled() {
     let mut controller = replay(&RECORDED.replace("6000", "6000 7"), O2);
     let requests =
