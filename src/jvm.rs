@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::{env, thread};
 
-use cortado_api::{Collector, Controller, Inliner};
+use cortado_api::{Collector, Controller, Inliner, Observer};
 use cortado_graph::Pass;
 use cortado_home::{Jdk, Search};
 use cortado_jdk::{Launch, Program, Ready};
@@ -76,6 +76,12 @@ impl Jvm {
         inliner: Inliner in inliners;
         /// Registers a graph pass, which `--pass=NAME` adds to the standard ones.
         pass: Pass in passes;
+    }
+
+    /// Sets what watches the interpreter. It sees the whole program only under `-Xint`.
+    pub fn observer(mut self, observer: &'static dyn Observer) -> Self {
+        self.plugins.observer = Some(observer);
+        self
     }
 
     /// Adds one word of the command line, such as `-Xmx1g`. Under [`Self::main`], the user's own words override it.

@@ -22,6 +22,7 @@ pub mod options;
 mod outputs;
 pub mod plugins;
 mod stats;
+mod wcet;
 
 use std::io;
 use std::path::PathBuf;

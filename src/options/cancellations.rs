@@ -26,7 +26,10 @@ impl Options {
             ("--gc-verify", self.gc_verify),
             ("-Xmn", self.sizes.nursery.is_some()),
         ];
+        let wcet_flags =
+            [("--wcet-target", !self.wcet_targets.is_empty()), ("--source-path", !self.source_path.is_empty())];
         let causes: [(_, _, &[_]); _] = [
+            ("an inliner other than wcet", self.inliner.as_deref() != Some("wcet"), &wcet_flags),
             ("--jit=off", self.jit == Some(Jit::Off), &graph_flags),
             ("--jit=off", self.jit == Some(Jit::Off), &jit_flags),
             ("--jit=baseline", self.jit == Some(Jit::Baseline), &graph_flags),

@@ -92,6 +92,8 @@ pub struct Options {
     pub advice: Option<PathBuf>,
     pub record_advice: Option<PathBuf>,
     pub inliner: Option<String>,
+    pub wcet_targets: Vec<String>,
+    pub source_path: Vec<PathBuf>,
     pub added_passes: Vec<String>,
     pub disabled_passes: Vec<String>,
     pub avoids_avx512: bool,

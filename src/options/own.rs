@@ -31,6 +31,8 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
         "--advice" => options.advice = Some(flag.text("FILE")?.into()),
         "--record-advice" => options.record_advice = Some(flag.text("FILE")?.into()),
         "--inliner" => options.inliner = Some(flag.text("NAME")?.into()),
+        "--wcet-target" => options.wcet_targets.push(flag.text("Class.method")?.into()),
+        "--source-path" => options.source_path.extend(std::env::split_paths(flag.text("DIR")?)),
         "--pass" => options.added_passes.push(flag.text("NAME")?.into()),
         "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
         "--emit-ptx" => {

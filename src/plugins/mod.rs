@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 pub(crate) use choices::Choice;
 use choices::lines;
 pub use choices::{Device, Jit, Offload};
-use cortado_api::{Collector, Compiler, Controller, Diagnostics, HeapOptions, Inliner, Level};
+use cortado_api::{Collector, Compiler, Controller, Diagnostics, HeapOptions, Inliner, Level, Observer};
 use cortado_gpu::Gpu;
 use cortado_graph::{Optimiser, Pass};
 use cortado_runtime::Config;
@@ -91,6 +91,7 @@ pub(crate) struct Plugins {
     pub inliners: Slot<dyn Inliner>,
     /// The passes that run only when `--pass` names them.
     pub passes: Slot<dyn Pass>,
+    pub observer: Option<&'static dyn Observer>,
 }
 
 impl Default for Plugins {
@@ -100,6 +101,7 @@ impl Default for Plugins {
             controllers: Slot::new("--adaptive"),
             inliners: Slot::new("--inliner"),
             passes: Slot::new("--pass"),
+            observer: None,
         };
         own::register(&mut plugins);
         plugins
@@ -152,6 +154,7 @@ impl Plugins {
                 None => self.controllers.make(options.adaptive.as_deref(), context)?,
             },
             offloader: own::offloader(context).filter(|_| jit == Jit::Graph),
+            observer: self.observer,
             collector: self.collectors.make(options.gc.as_deref(), context)?,
             diagnostics: options.diagnostics.clone(),
             gc_stress: options.gc_stress,

@@ -38,6 +38,7 @@ pub(super) fn register(plugins: &mut Plugins) {
     plugins
         .inliners
         .add("profile", "inlines the calls that the profile shows to be worth it", |_| Ok(Box::new(ProfileInliner)))
+        .add("wcet", "inlines the calls that lower the worst-case bound of --wcet-target", crate::wcet::inliner)
         .add("none", "leaves calls as they are", |_| Ok(Box::new(NoInliner)));
 }
 

@@ -29,7 +29,7 @@ pub trait Inliner: Send + Sync {
     fn decide(&self, vm: &dyn VmView, candidate: &InlineCandidate<'_>) -> InlineDecision;
 
     /// Whether to compile a branch that the profile never saw, where the compiler would deoptimise.
-    fn keeps_cold_branch(&self, _method: MethodRef, _bci: u32) -> bool {
+    fn keeps_cold_branch(&self, _vm: &dyn VmView, _method: MethodRef) -> bool {
         false
     }
 }

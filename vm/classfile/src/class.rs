@@ -66,6 +66,8 @@ pub struct ClassFile {
     pub record: Option<Vec<RecordComponent>>,
     pub annotations: Span,
     pub type_annotations: Span,
+    /// Everything after the constant pool.
+    pub(crate) body: Span,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -44,7 +44,7 @@ pub struct Code {
     pub bytes: Box<[u8]>,
     pub handlers: Vec<Handler>,
     /// Pairs of a first bci and a line, in the order of the file.
-    pub(crate) lines: Vec<(u16, u16)>,
+    pub lines: Vec<(u16, u16)>,
     /// The nested attributes, with their count. They are read again on demand.
     pub(crate) attributes: Span,
 }
@@ -68,6 +68,11 @@ impl Code {
             let count = table.u16().unwrap_or(0);
             (0..count).map_while(move |_| LocalVariable::read(&mut table).ok())
         })
+    }
+
+    /// The body of a nested attribute. `class` is the file that this code came from.
+    pub fn attribute<'a>(&self, class: &'a ClassFile, name: &'a str) -> Option<&'a [u8]> {
+        self.attributes_named(class, name).next().and_then(|mut body| body.take(body.remaining()).ok())
     }
 
     pub(crate) fn attributes_named<'a>(

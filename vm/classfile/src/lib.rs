@@ -15,6 +15,7 @@ mod pool;
 mod reader;
 pub mod text;
 mod verify;
+mod write;
 
 pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, RecordComponent, Span};
 pub use code::{Code, Handler, LocalVariable};
@@ -28,3 +29,4 @@ pub use null_message::null_pointer_message;
 pub use parse::{FormatError, ParseOptions};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberRef, handle_kind, tag};
 pub use verify::{Hierarchy, VerifyError, verify};
+pub use write::Replacement;

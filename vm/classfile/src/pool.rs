@@ -1,5 +1,7 @@
 //! The constant pool: an index into the class file's own bytes.
 
+mod write;
+
 use crate::text;
 
 /// The tags of constant pool entries (JVMS 4.4).
@@ -84,7 +86,7 @@ pub enum Constant<'a> {
     Package(&'a str),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Entry {
     tag: u8,
     /// For text: the bytes in the file are not UTF-8, so the string is in `ConstantPool::decoded`.
@@ -98,7 +100,8 @@ struct Entry {
 /// A class's constants. It owns the bytes of the whole file, which text entries and spans point into.
 #[derive(Clone, Debug, Default)]
 pub struct ConstantPool {
-    file: Box<[u8]>,
+    /// The class file, and then the data of entries that were added.
+    file: Vec<u8>,
     entries: Vec<Entry>,
     /// Sorted by index.
     decoded: Vec<(u16, Box<str>)>,
@@ -154,7 +157,7 @@ impl ConstantPool {
             return self.decoded_text(index);
         }
         // SAFETY: only `push_text` makes text entries. It sets `is_decoded` unless it found these very bytes
-        // to be UTF-8, and `file` never changes.
+        // to be UTF-8, and `file` only ever grows.
         unsafe { str::from_utf8_unchecked(self.raw_text(index)) }
     }
 
@@ -286,7 +289,7 @@ impl ConstantPool {
             return Err(PoolError::Size(count));
         }
         let end = reader.position();
-        Ok((ConstantPool { file, entries, decoded }, end))
+        Ok((ConstantPool { file: file.into(), entries, decoded }, end))
     }
 
     #[inline]

@@ -51,6 +51,12 @@ impl Image {
     }
 }
 
+/// Finds the class files of `java.base` by internal name, with no VM running.
+pub fn base_classes(jdk: &Jdk) -> Result<impl Fn(&str) -> Option<Box<[u8]>> + Send + Sync + use<>, String> {
+    let image = Image::open(jdk)?;
+    Ok(move |name: &str| image.read("java.base", &[name, ".class"].concat()))
+}
+
 /// A folder or a jar.
 struct PathEntry {
     path: PathBuf,

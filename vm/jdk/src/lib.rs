@@ -24,6 +24,7 @@ mod signals;
 mod switches;
 mod threads;
 
+pub use boot_classes::base_classes;
 pub use inspect::Inspector;
 pub use jni::invocation::is_jni_version;
 pub use jni::status as jni_status;

@@ -4,7 +4,7 @@ use std::io;
 use std::num::NonZeroU64;
 use std::sync::OnceLock;
 
-use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, HeapUsage, Level, Offloader};
+use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, HeapUsage, Level, Observer, Offloader};
 
 use crate::classes::{Loader, Registry};
 use crate::jit::Jit;
@@ -21,6 +21,8 @@ pub struct Config {
     pub controller: Box<dyn Controller>,
     /// It needs the baseline compiler.
     pub offloader: Option<Box<dyn Offloader>>,
+    /// It sees interpreted code only.
+    pub observer: Option<&'static dyn Observer>,
     pub diagnostics: Diagnostics,
     /// The stack of a thread that asks for no size, in bytes.
     pub stack_size: usize,
@@ -40,6 +42,7 @@ pub struct Vm {
     pub library: &'static dyn Library,
     pub diagnostics: Diagnostics,
     pub stats: Stats,
+    pub(crate) observer: Option<&'static dyn Observer>,
     pub boot_loader: Loader,
     pub classes: Registry,
     pub stack_size: usize,
@@ -71,6 +74,7 @@ impl Vm {
             library,
             diagnostics: config.diagnostics,
             stats: Stats::default(),
+            observer: config.observer,
             boot_loader: Loader::boot(),
             classes,
             stack_size: config.stack_size,

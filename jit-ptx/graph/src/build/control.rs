@@ -155,7 +155,7 @@ impl Builder<'_> {
             && total >= MATURE_COUNT
             && !self.top.info.is_lambda_form
             && !self.has_trapped(TrapReason::Unreached)
-            && !self.compilation.inliner.keeps_cold_branch(self.top.method, self.top.bci)
+            && !self.compilation.inliner.keeps_cold_branch(self.vm, self.top.method)
     }
 
     pub(super) fn branch(&mut self, check: Check, target: u32, next: u32) -> Built {

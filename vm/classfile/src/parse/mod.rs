@@ -146,8 +146,8 @@ impl ClassFile {
         let mut reader = Reader::new(pool.file());
         reader.take(end)?;
         let parser = Parser { pool: &pool, name, major, strict: !options.trusted, is_interface: false };
-        let class = parser.class(&mut reader, minor)?;
-        Ok(ClassFile { pool, ..class })
+        let (body, class) = (reader.span(), parser.class(&mut reader, minor)?);
+        Ok(ClassFile { pool, body, ..class })
     }
 }
 

@@ -77,7 +77,8 @@ impl Class {
         }
         for method in self.methods() {
             method.inline_subroutines(t)?;
-            let is_replaceable = self.loader.is_boot() && (method.is_native() || method.traits.intrinsic_candidate);
+            let is_intrinsic = method.traits.intrinsic_candidate && vm().observer.is_none();
+            let is_replaceable = self.loader.is_boot() && (method.is_native() || is_intrinsic);
             if let Some(leaf) = is_replaceable.then(|| vm().library.leaf(method)).flatten() {
                 method.leaf.store(leaf.0, Release);
                 method.entry.store(entry::leaf(), Release);

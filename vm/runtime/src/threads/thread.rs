@@ -80,6 +80,8 @@ pub(crate) struct Local {
     pub emergency_floor: Option<usize>,
     /// The heat at which the interpreter asks for baseline code.
     pub hot_at: u32,
+    /// The interpreter reports to an observer.
+    pub is_observed: bool,
     pub hash_seed: u32,
     pub buffer_size: usize,
     /// The bytes that it has allocated, and those left in its buffer.
@@ -135,6 +137,7 @@ impl Thread {
             hash_seed: (SEEDS.fetch_add(1, SeqCst) as u32).wrapping_mul(0x9E37_79B9) | 1,
             lock_memory: vec![0; 16],
             hot_at: vm().jit.baseline_threshold(),
+            is_observed: vm().observer.is_some(),
             ..Local::default()
         };
         t.set_lock_depth(0);

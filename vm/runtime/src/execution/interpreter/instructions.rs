@@ -1,5 +1,6 @@
 //! The dispatch loop, and the instructions that need nothing but the frame.
 
+use cortado_api::Position;
 use cortado_api::abi::ImplicitException;
 use cortado_classfile::Kind;
 use cortado_classfile::op::*;
@@ -18,16 +19,36 @@ use crate::{Mutator, Obj, Throws};
 pub(super) fn run(t: Mutator, cursor: Cursor) -> Action {
     // A call would pass the whole cursor in memory, and the loop would then keep it there.
     #[inline(never)]
-    fn in_registers(mut t: Mutator, frame: SharedFrame, registers: (*const u8, *mut u64)) -> Action {
-        let outcome = dispatch(&mut t, Cursor::from_registers(frame, registers));
+    fn in_registers<const OBSERVED: bool>(
+        mut t: Mutator,
+        frame: SharedFrame,
+        registers: (*const u8, *mut u64),
+    ) -> Action {
+        let outcome = dispatch::<OBSERVED>(&mut t, Cursor::from_registers(frame, registers));
         outcome.unwrap_or_else(|thrown| unwind::throw_action(&mut t, thrown))
     }
-    in_registers(t, cursor.frame, cursor.registers())
+    if t.local().is_observed {
+        return in_registers::<true>(t, cursor.frame, cursor.registers());
+    }
+    in_registers::<false>(t, cursor.frame, cursor.registers())
+}
+
+#[cold]
+fn observe(c: Cursor) {
+    let (method, position) = (c.method(), c.position());
+    let at = Position {
+        method: [&method.class().name, method.name, method.descriptor],
+        bci: position.bci.into(),
+        frame: c.frame.base(),
+        top: if position.depth == 0 { 0 } else { c.peek(1) as i32 },
+    };
+    crate::vm().observer.inspect(|observer| observer.step(&at));
 }
 
 /// Whatever is handed the cursor must be inlined, so that the cursor stays in registers.
+/// An observer must see every instruction, so no shortcut is taken under `OBSERVED`.
 #[inline(always)]
-fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
+fn dispatch<const OBSERVED: bool>(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
     let frame = c.frame;
     // Each of these runs one instruction and moves past it.
     macro_rules! step {
@@ -139,6 +160,9 @@ fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
     }
 
     loop {
+        if OBSERVED {
+            observe(c);
+        }
         match c.u8(0) {
             NOP => c.advance(1),
             ACONST_NULL | ICONST_0 | FCONST_0 => constant!(0u64),
@@ -165,7 +189,7 @@ fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
             ALOAD_0 => {
                 load!(u64, 0, 1);
                 // The commonest pair of instructions is spared a dispatch.
-                if c.u8(0) == GETFIELD {
+                if !OBSERVED && c.u8(0) == GETFIELD {
                     step!(3, objects::get_field(t, &mut c)?)
                 }
             }
@@ -327,7 +351,7 @@ fn dispatch(t: &mut Mutator, mut c: Cursor) -> Throws<Action> {
             GETSTATIC => step!(3, objects::get_static(t, &mut c)?),
             PUTSTATIC => step!(3, objects::put_static(t, &mut c)?),
             INVOKEVIRTUAL => return objects::invoke::<INVOKEVIRTUAL>(t, c),
-            INVOKESPECIAL if objects::calls_empty_constructor(c) => step!(3, c.drop_slots(1)),
+            INVOKESPECIAL if !OBSERVED && objects::calls_empty_constructor(c) => step!(3, c.drop_slots(1)),
             INVOKESPECIAL => return objects::invoke::<INVOKESPECIAL>(t, c),
             INVOKESTATIC => return objects::invoke::<INVOKESTATIC>(t, c),
             INVOKEINTERFACE => return objects::invoke::<INVOKEINTERFACE>(t, c),
