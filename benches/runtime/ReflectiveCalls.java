@@ -26,13 +26,15 @@ public class ReflectiveCalls extends Rounds {
     }
 
     private final int calls = scaled(500_000);
+    private final Constructor<Bean> constructor = Bean.class.getConstructor(String.class);
+    private final Method[] getters = {Bean.class.getMethod("getCount"), Bean.class.getMethod("getLength")};
+    private final Method setter = Bean.class.getMethod("setCount", int.class);
+    private final Field count = Bean.class.getField("count"), label = Bean.class.getField("label");
+
+    ReflectiveCalls() throws ReflectiveOperationException {}
 
     @Override
     long round(int index) throws ReflectiveOperationException {
-        Constructor<Bean> constructor = Bean.class.getConstructor(String.class);
-        Method[] getters = {Bean.class.getMethod("getCount"), Bean.class.getMethod("getLength")};
-        Method setter = Bean.class.getMethod("setCount", int.class);
-        Field count = Bean.class.getField("count"), label = Bean.class.getField("label");
         long checksum = 0;
         for (int i = 0; i < calls; i++) {
             Bean bean = constructor.newInstance("bean");

@@ -89,6 +89,14 @@ const SUITES: &[Suite] = &[
         more_modes: &[AVX2, DEOPT_STRESS, GC_STRESS],
     },
     Suite {
+        name: "virtual_threads",
+        folder: "tests/programs/virtual_threads",
+        library: "tests/programs/lib",
+        options: "",
+        modes: &[DEFAULT],
+        more_modes: &[INTERPRETED, BASELINE, GC_STRESS, GPU_MARKING],
+    },
+    Suite {
         name: "stress",
         folder: "tests/programs/stress",
         library: "tests/programs/lib",

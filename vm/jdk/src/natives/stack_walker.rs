@@ -84,16 +84,13 @@ pub fn find_caller(
     mut skipped: usize,
     mut accepts: impl FnMut(&'static Method) -> bool,
 ) -> Option<&'static Method> {
-    let mut found = None;
-    t.walk_frames(|JavaFrame { method, .. }| {
-        match skipped.checked_sub(1) {
-            Some(fewer) => skipped = fewer,
-            None if !method.is_plumbing() && accepts(method) => found = Some(method),
-            None => {}
+    t.find_method(|method| match skipped.checked_sub(1) {
+        Some(fewer) => {
+            skipped = fewer;
+            false
         }
-        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    found
+        None => !method.is_plumbing() && accepts(method),
+    })
 }
 
 /// Calls back into the walker with its first batch. The frames stay on the stack until that returns.

@@ -19,25 +19,27 @@ known_fields! {
     "jdk/internal/foreign/abi/NativeEntryPoint" { ADAPTER = "downcallStubAddress" }
 }
 
-/// For machine code: the offsets on the way from a method handle to its method, the scale of references, and the
-/// offset of a `NativeEntryPoint`'s adapter.
-pub(super) static ROUTE: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
+/// For machine code: the offsets on the way from a method handle to its method, and that of a `NativeEntryPoint`'s
+/// adapter.
+pub(super) static ROUTE: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
 
 pub(crate) fn entry_of(linker: Linker) -> usize {
     if let Some(offset) = (linker == Linker::Native).then(|| ADAPTER.try_offset()).flatten() {
-        ROUTE[5].store(offset, Relaxed);
+        ROUTE[4].store(offset, Relaxed);
         return entry::link_to_native();
     }
     for (word, field) in ROUTE.iter().zip([&FORM, &ENTRY, &RESOLVED, &VMTARGET]) {
         let Some(offset) = field.try_offset() else { return entry::redirected() };
         word.store(offset, Relaxed);
     }
-    ROUTE[4].store(1 << cortado_heap::reference_shift(), Relaxed);
-    match linker {
+    match (linker, cortado_heap::reference_shift()) {
         // A `NativeEntryPoint` that has no adapter comes with a method handle to call instead, as the first argument.
-        Linker::InvokeBasic | Linker::Native => entry::invoke_basic(),
-        Linker::Static => entry::link_to_static(),
-        Linker::Special => entry::link_to_special(),
+        (Linker::InvokeBasic | Linker::Native, 0) => entry::invoke_basic(),
+        (Linker::InvokeBasic | Linker::Native, _) => entry::scaled_invoke_basic(),
+        (Linker::Static, 0) => entry::link_to_static(),
+        (Linker::Static, _) => entry::scaled_link_to_static(),
+        (Linker::Special, 0) => entry::link_to_special(),
+        (Linker::Special, _) => entry::scaled_link_to_special(),
         _ => entry::redirected(),
     }
 }

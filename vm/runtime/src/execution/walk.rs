@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use cortado_api::abi::frame;
-use cortado_api::{FrameState, Location, OptimisedSite, Root, SiteFrame};
+use cortado_api::{FrameState, Level, Location, OptimisedSite, Root, SiteFrame};
 
 use crate::continuations::Mount;
 use crate::execution::frame::Position;
@@ -151,6 +151,18 @@ impl Anchor {
             return None;
         };
         Some(Frame { anchor: self, method, kind })
+    }
+
+    /// The method of a frame that inlines nothing, which is much quicker to find than where in it the frame is.
+    #[inline]
+    fn sole_method(self) -> Option<&'static Method> {
+        let address = (self.return_slot != 0).then(|| self.return_word())?;
+        if let Some(code) = vm().jit.code_at(address) {
+            return (code.request.level == Level::Baseline).then_some(code.method);
+        }
+        let is_uncompiled = [IN_NATIVE, INTERPRETING, entry::return_to_interpreter()].contains(&address);
+        // SAFETY: such a frame holds its method.
+        is_uncompiled.then(|| unsafe { SharedFrame::at(self.base) }.method())
     }
 
     #[inline]
@@ -319,6 +331,28 @@ impl Mutator {
     /// Visits the activations of the current thread, innermost first. Native and hidden ones are included.
     pub fn walk_frames(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
         self.walk_scope(None, visit);
+    }
+
+    /// The innermost method of the current thread that `accepts`, which is asked once about each activation.
+    #[inline]
+    pub fn find_method(&self, mut accepts: impl FnMut(&'static Method) -> bool) -> Option<&'static Method> {
+        let (mut anchor, mut refused) = (self.local().anchor, 0);
+        while let Some(method) = anchor.sole_method() {
+            if accepts(method) {
+                return Some(method);
+            }
+            // SAFETY: the frame is live.
+            (anchor, refused) = (unsafe { Anchor::caller_of(anchor.base) }, refused + 1);
+        }
+        let mut frames = 0..;
+        self.each_own_frame(
+            |_| false,
+            |frame| {
+                let is_new = frames.next() >= Some(refused);
+                let found = is_new.then(|| frame.activations().find(|at| accepts(at.method))).flatten();
+                found.map_or(ControlFlow::Continue(()), |at| ControlFlow::Break(at.method))
+            },
+        )
     }
 
     /// Like [`Self::walk_frames`], and ends with the continuation that has this scope.

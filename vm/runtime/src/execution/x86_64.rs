@@ -251,38 +251,38 @@ cortado_function cortado_leaf
     cortado_load_arguments
     jmp [rbx + {own_entry}]
 
-// The linkers that need no dispatch. `linkers::Route` has the offsets. What is out of the ordinary goes to Rust.
-.macro cortado_follow step
+// The linkers that need no dispatch, for each scale of references. `linkers::ROUTE` has the offsets. What is out of
+// the ordinary goes to Rust.
+.macro cortado_follow step, scale, target=eax
     test rax, rax
     jz cortado_redirected
-    add rax, [rip + {route} + 8 * \step]
-    mov eax, [rax]
-    imul rax, [rip + {route} + 32]
+    mov r10, [rip + {route} + 8 * \step]
+    mov \target, [r10 + \scale * rax]
 .endm
-cortado_function cortado_invoke_basic
+.irp scale, 1, 8
+cortado_function cortado_invoke_basic_\scale
     mov rax, rdi
-    cortado_follow 0
-    cortado_follow 1
-    jmp .Lcall_member
-cortado_function cortado_link_to_special
+    cortado_follow 0, 1
+    cortado_follow 1, \scale
+    cortado_follow 2, \scale
+    cortado_follow 3, \scale, rbx
+    jmp [rbx]
+cortado_function cortado_link_to_special_\scale
     test rdi, rdi
     jz cortado_redirected
-cortado_label cortado_link_to_static
+cortado_label cortado_link_to_static_\scale
     cortado_spill_arguments
     mov rax, [rbx + {last_argument}]
     mov rax, [r15 + {arguments} + 8 * rax]
-.Lcall_member:
-    cortado_follow 2
-    test rax, rax
-    jz cortado_redirected
-    add rax, [rip + {route} + 24]
-    mov rbx, [rax]
+    cortado_follow 2, 1
+    cortado_follow 3, \scale, rbx
     jmp [rbx]
+.endr
 cortado_function cortado_link_to_native
     cortado_spill_arguments
     mov rax, [rbx + {last_argument}]
     mov rax, [r15 + {arguments} + 8 * rax]
-    add rax, [rip + {route} + 40]
+    add rax, [rip + {route} + 32]
     jmp [rax]
 
 // These two pass the call on to another method, or throw, and leave no frame.
@@ -415,9 +415,13 @@ labels! {
     interpreted = cortado_interpreted,
     native = cortado_native,
     leaf = cortado_leaf,
-    invoke_basic = cortado_invoke_basic,
-    link_to_static = cortado_link_to_static,
-    link_to_special = cortado_link_to_special,
+    invoke_basic = cortado_invoke_basic_1,
+    link_to_static = cortado_link_to_static_1,
+    link_to_special = cortado_link_to_special_1,
+    /// The same three, for shifted references.
+    scaled_invoke_basic = cortado_invoke_basic_8,
+    scaled_link_to_static = cortado_link_to_static_8,
+    scaled_link_to_special = cortado_link_to_special_8,
     link_to_native = cortado_link_to_native,
     /// The entry point of the other linkers, and of abstract methods.
     redirected = cortado_redirected,
