@@ -94,7 +94,7 @@ const SUITES: &[Suite] = &[
         library: "tests/programs/lib",
         options: "",
         modes: &[DEFAULT],
-        more_modes: &[INTERPRETED, BASELINE, GC_STRESS, GPU_MARKING],
+        more_modes: &[INTERPRETED, BASELINE, GC_STRESS, gpu_marking!("gpu_marking", "")],
     },
     Suite {
         name: "stress",
