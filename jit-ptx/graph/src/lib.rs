@@ -84,7 +84,8 @@ impl Optimiser {
         let schedule = Schedule::of(&graph);
         compilation.dump(self.passes.len() + 1, "schedule", "cir", || schedule.to_text(&graph));
         let naming = [OpKind::Constant, OpKind::Box, OpKind::Virtual].into_iter().flat_map(|kind| graph.nodes_of(kind));
-        let constants = naming.filter_map(|node| graph.op(node).object()).collect();
+        let assumed = assumptions.iter().flat_map(|assumption| assumption.objects());
+        let constants = naming.filter_map(|node| graph.op(node).object()).chain(assumed).collect();
         Ok(Optimised { graph: graph.freeze_permanently(), schedule, assumptions, constants, bytecode_bytes })
     }
 }

@@ -116,6 +116,27 @@ fn floating_inputs_first(graph: &Graph) -> Vec<NodeId> {
     order
 }
 
+/// Each use of a node by one that has its place: the block that needs the value, the user and its input's number.
+pub(crate) fn needs<'a>(
+    graph: &'a Graph,
+    cfg: &'a Cfg,
+    block_of: &'a NodeMap<usize>,
+    node: NodeId,
+) -> impl Iterator<Item = (usize, NodeId, usize)> + 'a {
+    graph.usages(node).iter().filter(|&&user| block_of[user] != NOWHERE).flat_map(move |&user| {
+        let inputs = graph.inputs(user).iter().enumerate().filter(move |&(_, &input)| input == node);
+        inputs.map(move |(index, _)| match graph.kind(user) {
+            OpKind::Phi => (cfg.blocks[block_of[user]].predecessors[index - 1], user, index),
+            _ => (block_of[user], user, index),
+        })
+    })
+}
+
+/// The block in which each node would be scheduled.
+pub(crate) fn blocks_of_nodes(graph: &Graph, cfg: &Cfg) -> NodeMap<usize> {
+    place(graph, cfg, &floating_inputs_first(graph))
+}
+
 /// The block of each node; `NOWHERE` for constants and for what is unused.
 fn place(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> NodeMap<usize> {
     let mut block_of = cfg.block_of.clone();
@@ -131,20 +152,8 @@ fn place(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> NodeMap<usize> {
         earliest[node] = graph.present_inputs(node).map(available).max().unwrap_or(0);
     }
     for &node in order.iter().rev() {
-        let mut latest = NOWHERE;
-        let mut needed_in = |block| match (latest, block) {
-            (_, NOWHERE) => {}
-            (NOWHERE, _) => latest = block,
-            _ => latest = cfg.dominators.common_ancestor(latest, block),
-        };
-        for &user in graph.usages(node) {
-            if graph.kind(user) == OpKind::Phi {
-                let edges = graph.inputs(user)[1..].iter().zip(&cfg.blocks[block_of[user]].predecessors);
-                edges.filter(|&(&value, _)| value == node).for_each(|(_, &from)| needed_in(from));
-            } else {
-                needed_in(block_of[user]);
-            }
-        }
+        let blocks = needs(graph, cfg, &block_of, node).map(|(block, ..)| block);
+        let mut latest = blocks.reduce(|a, b| cfg.dominators.common_ancestor(a, b)).unwrap_or(NOWHERE);
         block_of[node] = latest;
         if latest != NOWHERE && !graph.op(node).describes_state() {
             while let Some(header) = cfg.blocks[latest].in_loop.filter(|&header| earliest[node] < header) {

@@ -28,6 +28,9 @@ pub const MAX_ARGUMENTS: usize = 256;
 /// Compilers refuse a method that needs a larger frame, so that the stack check may follow the frame's set-up.
 pub const MAX_COMPILED_FRAME: usize = 16 * 1024;
 
+/// An access of an address below this faults.
+pub const NULL_PAGE_BYTES: u32 = 4096;
+
 /// The part of a thread that machine code reaches through `r15`.
 #[repr(C)]
 pub struct ThreadState {
@@ -169,6 +172,9 @@ pub enum Stub {
     InitialiseClass,
     /// `(class, other) -> 0 or 1`: whether `class` is `other` or a subtype of it. Not a site.
     IsSubtype,
+    /// Copies `rdx` bytes from `rsi` to `rdi`, which may overlap, and splits no aligned element. Overwrites those
+    /// three, `rax`, `r11` and `xmm12` to `xmm15`. Not a site.
+    Copy,
     /// `(ImplicitException, a, b) -> exception`, with the site's stack trace.
     NewException,
     /// Throws the exception in `rax`, which is not null, and keeps no register. Called, it throws at its site.

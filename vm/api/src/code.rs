@@ -20,11 +20,21 @@ pub struct CompiledCode {
     /// Baseline code only: `(bci, code offset)`, ascending, for each loop header and exception handler. The runtime
     /// jumps there with the whole state in the frame's slots, and only `rbp`, `rsp` and `r15` set.
     pub entries: Vec<(u32, u32)>,
+    pub null_checks: Vec<NullCheck>,
     pub assumptions: Vec<Assumption>,
     /// The object constants that the code or its states use.
     pub constants: Vec<ObjectConstant>,
     /// Bytes of bytecode compiled, inlined methods included.
     pub bytecode_bytes: usize,
+}
+
+/// Code that stands for a test for null. If it faults in the null page, the thread goes on at `failed`, with its
+/// registers as they are.
+#[derive(Clone, Copy, Debug)]
+pub struct NullCheck {
+    pub start: u32,
+    pub end: u32,
+    pub failed: u32,
 }
 
 /// A call after which the runtime may look at the frame.
@@ -174,4 +184,14 @@ pub enum Assumption {
     UniqueTarget { receiver: ClassId, method: MethodRef, target: MethodRef },
     /// [`VmView::unique_subtype`](crate::VmView::unique_subtype) still gives `subtype`.
     UniqueSubtype { class: ClassId, subtype: ClassId },
+    /// The field at `offset` of a call site, which `class` declares, still holds `target`.
+    CallSiteTarget { class: ClassId, site: ObjectConstant, offset: u32, target: ObjectConstant },
+}
+
+impl Assumption {
+    /// The constants that the code must keep for it.
+    pub fn objects(self) -> impl Iterator<Item = ObjectConstant> {
+        let objects = if let Self::CallSiteTarget { site, target, .. } = self { Some([site, target]) } else { None };
+        objects.into_iter().flatten()
+    }
 }

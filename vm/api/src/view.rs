@@ -216,6 +216,16 @@ pub trait VmView {
         None
     }
 
+    /// Whether a call site has changed so seldom that code may assume its target.
+    fn is_steady(&self, _site: ObjectConstant) -> bool {
+        false
+    }
+
+    /// Whether code may have a [`NullCheck`](crate::NullCheck).
+    fn catches_null_accesses(&self) -> bool {
+        false
+    }
+
     /// The profile of a method, if it has ever had baseline code. A baseline compilation always finds one.
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>>;
     /// Whether a speculation at this instruction has failed. Also true for each exception that the interpreter

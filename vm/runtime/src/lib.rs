@@ -24,6 +24,7 @@ pub use classes::{Class, ClassRef, Field, Loader, Method, Module, Version};
 pub use cortado_api::{Cause, HeapUsage};
 pub use exceptions::{Thrown, Throws};
 pub use execution::{Leaf, Value};
+pub use jit::call_sites;
 pub use library::*;
 pub use objects::{Global, Handle, KnownField, Obj};
 pub use stats::{Counter, Stats};

@@ -24,10 +24,12 @@ pub struct Block {
 }
 
 impl Block {
+    #[inline]
     pub fn head(&self) -> NodeId {
         self.nodes[0]
     }
 
+    #[inline]
     pub fn last(&self) -> NodeId {
         self.nodes[self.nodes.len() - 1]
     }
@@ -41,6 +43,7 @@ pub struct Cfg {
     pub dominators: DominatorTree,
 }
 
+#[inline]
 fn following(graph: &Graph, last: NodeId) -> &[NodeId] {
     if graph.kind(last) == OpKind::End { graph.usages(last) } else { graph.successors(last) }
 }

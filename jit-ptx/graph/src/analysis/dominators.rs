@@ -18,6 +18,7 @@ impl Default for DominatorTree {
 }
 
 impl DominatorTree {
+    #[inline]
     fn entry(&self, index: u32) -> Entry {
         self.0[index as usize]
     }
@@ -36,6 +37,7 @@ impl DominatorTree {
         self.0[index].parent as usize
     }
 
+    #[inline]
     fn ancestor_at(&self, index: usize, depth: u32) -> usize {
         let mut index = index as u32;
         while self.entry(index).depth > depth {
@@ -45,6 +47,7 @@ impl DominatorTree {
         index as usize
     }
 
+    #[inline]
     pub fn dominates(&self, above: usize, below: usize) -> bool {
         above <= below && self.ancestor_at(below, self.0[above].depth) == above
     }

@@ -77,6 +77,15 @@ impl Builder<'_> {
 
     fn call(&mut self, call: CallInfo, invoke: Invoke<'_>) -> Returns {
         if let Some(interface) = call.receiver_check {
+            // The test for the one class that was seen makes that for the interface needless.
+            if let Some(profile) =
+                self.complete_type_profile().filter(|_| invoke.named_class.is_some() && self.kernel.is_none())
+                && let [(seen, _)] = profile.classes[..]
+                && self.stamp(invoke.arguments[0]).class().is_none_or(|known| self.vm.is_subtype(seen, known))
+            {
+                let is_as_seen = self.is_exactly(invoke.arguments[0], seen);
+                self.guard(is_as_seen, TrapReason::TypeProfile)?;
+            }
             let implements = self.is_instance(invoke.arguments[0], interface, Null::Fails);
             self.guard(implements, TrapReason::ClassCheck)?;
         }

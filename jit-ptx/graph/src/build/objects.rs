@@ -1,13 +1,16 @@
 //! Fields, array elements and allocation.
 
 use cortado_api::abi::ImplicitException;
-use cortado_api::{ClassId, FieldInfo, Initialisation, TrapReason};
+use cortado_api::{Assumption, ClassId, FieldInfo, Initialisation, KnownValue, TrapReason};
 use cortado_classfile::{Access as Modifiers, Kind, descriptor};
 use cortado_heap::layout;
 
 use super::{Activation, Builder, Built};
 use crate::fold::{Check, Verdict, constant_of, known_load, stamp_of_class};
 use crate::ir::{Access, BinaryOp, Cell, Location, NodeId, Op, OpKind, Stamp, Test};
+
+/// An array of up to so many rows is allocated in line.
+const FEW_ROWS: i64 = 8;
 
 fn access_of(field: &FieldInfo<'_>) -> Access {
     let access = Access::at(field.offset as i32, Cell::of(field.kind), Location::Field { class: field.class });
@@ -52,12 +55,26 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn load_field(&mut self, field: &FieldInfo<'_>, base: NodeId) -> NodeId {
+        if let Some(target) = self.call_site_target(field, base) {
+            return target;
+        }
         let stamp = match field.kind {
             Kind::Reference => stamp_of_class(self.vm, field.declared_class),
             kind => Stamp::of_cell(Cell::of(kind)),
         };
         let value = self.load(access_of(field), [base, NodeId::ABSENT], stamp);
         self.note_stability(value, stable_dimensions(field))
+    }
+
+    /// The target of a constant call site counts as constant, until it is set.
+    fn call_site_target(&mut self, field: &FieldInfo<'_>, base: NodeId) -> Option<NodeId> {
+        let site = constant_of(&self.graph, base).filter(|_| field.name == "target" && self.speculates())?;
+        let is_site = self.vm.jdk_class("java/lang/invoke/CallSite") == Some(field.class);
+        (is_site && self.kernel.is_none() && self.vm.is_subtype(self.vm.class_of(site), field.class)).then_some(())?;
+        let KnownValue::Object(target) = self.vm.read(site, field.offset, field.kind)? else { return None };
+        self.vm.is_steady(site).then_some(())?;
+        self.assume(Assumption::CallSiteTarget { class: field.class, site, offset: field.offset, target });
+        Some(self.known(KnownValue::Object(target)))
     }
 
     fn note_stability(&mut self, value: NodeId, dimensions: usize) -> NodeId {
@@ -80,14 +97,20 @@ impl<'a> Builder<'a> {
     pub(super) fn put_field(&mut self) -> Built {
         let field = self.field()?;
         let (value, object) = (self.pop(field.kind), self.pop_object()?);
-        let (value, address) = (self.stored_form(value, field.kind), [object, NodeId::ABSENT]);
-        self.store(access_of(&field), address, value);
+        let value = self.store_field(&field, object, value);
         // Inlining can then see what a new lambda or record holds.
         if field.is_trusted_final && self.graph.kind(object) == OpKind::NewInstance {
             let value = self.narrow(value, field.kind);
             self.remember_field(&field, object, value);
         }
         Ok(())
+    }
+
+    /// Returns the value in the form that was stored.
+    pub(super) fn store_field(&mut self, field: &FieldInfo<'_>, base: NodeId, value: NodeId) -> NodeId {
+        let value = self.stored_form(value, field.kind);
+        self.store(access_of(field), [base, NodeId::ABSENT], value);
+        value
     }
 
     /// Records what a field that never changes holds.
@@ -132,9 +155,8 @@ impl<'a> Builder<'a> {
     pub(super) fn put_static(&mut self) -> Built {
         let field = self.field()?;
         self.initialise(field.class)?;
-        let value = self.pop(field.kind);
-        let (value, base) = (self.stored_form(value, field.kind), self.statics_of(field.class));
-        self.store(access_of(&field), [base, NodeId::ABSENT], value);
+        let (value, base) = (self.pop(field.kind), self.statics_of(field.class));
+        self.store_field(&field, base, value);
         Ok(())
     }
 
@@ -226,6 +248,17 @@ impl<'a> Builder<'a> {
         let class = self.class_at(index)?;
         let mut inputs = vec![self.state_before()];
         inputs.extend(self.path.slots.drain(self.path.slots.len() - dimensions..));
+        if let [_, rows, columns] = inputs[..]
+            && let Some(count @ 1..=FEW_ROWS) = self.graph.integer(rows)
+            && let Some(row_class) = self.vm.class(class).component
+        {
+            let table = self.new_array(class, rows);
+            for index in 0..count as i32 {
+                let (row, index) = (self.new_array(row_class, columns), self.graph.int(index));
+                self.store(Access::element(Cell::Compressed), [table, index], row);
+            }
+            return Ok(table);
+        }
         Ok(self.append(Op::NewMultiArray { class, exceptions: self.stub_exceptions() }, &inputs, Stamp::exactly(class)))
     }
 

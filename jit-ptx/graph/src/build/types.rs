@@ -97,6 +97,16 @@ impl Builder<'_> {
         let object = self.pop(Kind::Reference);
         let Some(class) = self.tested_class(object, index)? else { return Ok(self.graph.int(0)) };
         let mut check = self.speculative_test(object, class, Null::Fails)?;
+        // One check for null then serves a whole chain of tests.
+        let saw_no_null = self.type_profile().is_some_and(|seen| seen.nulls == 0 && seen.total() >= MATURE_COUNT);
+        if saw_no_null
+            && self.kernel.is_none()
+            && !self.has_trapped(TrapReason::NullCheck)
+            && self.stamp(object) != Stamp::Null
+        {
+            let is_null = self.is_null(object);
+            self.guard(is_null.negated(), TrapReason::NullCheck)?;
+        }
         if let Some(exact) = self.stamp(object).exact_class()
             && self.vm.is_subtype(exact, class)
         {

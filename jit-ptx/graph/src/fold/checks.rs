@@ -28,6 +28,7 @@ impl Check {
     }
 
     /// The check of an `If`, a `Guard` or a `Select`.
+    #[inline]
     pub fn of(graph: &Graph, node: NodeId) -> Option<Self> {
         match (graph.op(node), graph.inputs(node)) {
             (&Op::If { condition } | &Op::Select { condition }, &[a, b, ..])

@@ -108,11 +108,13 @@ impl Graph {
     }
 
     /// The operands of `node`, if it is this operation.
+    #[inline]
     pub fn as_binary(&self, node: NodeId, op: BinaryOp) -> Option<[NodeId; 2]> {
         matches!(*self.op(node), Op::Binary { op: own } if own == op).then(|| self.operands(node))
     }
 
     /// The operands of `node`, if it is this operation on an integer and a constant.
+    #[inline]
     pub fn as_binary_with(&self, node: NodeId, op: BinaryOp) -> Option<(NodeId, i64)> {
         let [a, b] = self.as_binary(node, op)?;
         Some((a, self.integer(b)?))

@@ -6,11 +6,13 @@ use super::{Edges, Graph, NodeId, Op, OpKind, Stamp};
 
 impl Graph {
     /// The one successor of a fixed node that does not end its block.
+    #[inline]
     pub fn next(&self, node: NodeId) -> NodeId {
         self.successors(node)[0]
     }
 
     /// The merge or loop to which an end jumps.
+    #[inline]
     pub fn merge_of(&self, end: NodeId) -> NodeId {
         self.usages(end)[0]
     }
@@ -29,11 +31,13 @@ impl Graph {
         phis
     }
 
+    #[inline]
     pub fn is_phi_of(&self, node: NodeId, head: NodeId) -> bool {
         self.kind(node) == OpKind::Phi && self.input(node, 0) == head
     }
 
     /// The probability that control goes from a split to this successor.
+    #[inline]
     pub fn probability(&self, successor: NodeId) -> f64 {
         match self.op(successor) {
             Op::Begin { probability } => probability.value(),

@@ -57,6 +57,7 @@ impl Graph {
         &self.nodes[node.index_in(self.epoch)]
     }
 
+    #[inline]
     pub fn start(&self) -> NodeId {
         self.by_kind[OpKind::Start as usize][0]
     }
@@ -90,6 +91,7 @@ impl Graph {
     }
 
     /// The inputs that are not absent.
+    #[inline]
     pub fn present_inputs(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         self.inputs(node).iter().filter_map(|input| input.present())
     }
@@ -116,6 +118,7 @@ impl Graph {
         &self.node(node).usages
     }
 
+    #[inline]
     pub fn predecessor(&self, node: NodeId) -> Option<NodeId> {
         self.node(node).predecessor.present()
     }

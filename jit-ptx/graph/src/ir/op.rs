@@ -61,6 +61,9 @@ spelled_enum! {
         /// `(base, index, value)`, or `(base, index, expected, value)` to compare. Sequentially consistent, on 32 or
         /// 64 bits of integer or on a compressed reference, which takes the barrier.
         Atomic { access: Access, update: Update },
+        /// `(source, index, target, index, count)`: copies elements that are all in range, and may overlap. References
+        /// take the barrier.
+        Copy { cell: Cell },
         /// No access moves across it. Only a `full` one needs an instruction on x86-64.
         Fence { full: bool },
         /// `(a, b)`, `Int` or `Long`. `b` is not zero. The least value divided by -1 is itself, remainder zero.
@@ -70,7 +73,7 @@ spelled_enum! {
         /// `Begin` and a `Catch` for successors, and its value exists only from the `Begin` on.
         Call { method: Option<MethodRef>, exceptions: Exceptions },
         /// `(state)`: a zeroed instance of `size` bytes, or always by the stub if there is no size.
-        /// When the stub makes one of up to `LARGEST_WITHOUT_BARRIERS` bytes, the barrier follows for all of it.
+        /// When the stub makes an object that has a `size_without_barriers`, the barrier follows for all of it.
         NewInstance { class: ClassId, size: Option<u32>, exceptions: Exceptions },
         /// `(state, array class id, length)`. The stub throws for a negative length.
         NewArray { element: Cell, exceptions: Exceptions },
@@ -88,7 +91,8 @@ spelled_enum! {
         MonitorExit,
         /// `(count, array, first index, ..., scalar...)`, with an array and an index for each stream: makes the first
         /// turns of a loop of `count` side by side, and gives how many. Both are `Long`s. It may make none.
-        VectorLoop { streams: u32, steps: Arc<[(Cell, Step)]> },
+        /// If it `descends`, the turns are numbered backwards, and the one with the highest number comes first.
+        VectorLoop { descends: bool, streams: u32, steps: Arc<[(Cell, Step)]> },
         /// `ThreadState::current_thread`.
         CurrentThread,
         /// The address of the `ThreadState`, as a `Long`. It is stale after the next site.
@@ -127,28 +131,34 @@ spelled_enum! {
 }
 
 impl Op {
+    #[inline]
     pub fn is_fixed(&self) -> bool {
         self.kind() < OpKind::Constant
     }
 
+    #[inline]
     pub fn begins_block(&self) -> bool {
         self.kind() <= OpKind::Catch
     }
 
+    #[inline]
     pub fn ends_block(&self) -> bool {
         (OpKind::End..=OpKind::Deoptimise).contains(&self.kind()) || self.exceptions() == Some(Exceptions::Catch)
     }
 
     /// Whether two nodes with this operation and the same inputs are interchangeable.
+    #[inline]
     pub fn is_pure(&self) -> bool {
         !self.is_fixed() && !matches!(self, Self::Phi | Self::State { .. } | Self::Fields { .. })
     }
 
+    #[inline]
     pub fn describes_state(&self) -> bool {
         self.kind() >= OpKind::State
     }
 
     /// Where an exception goes, for each operation that has a state.
+    #[inline]
     pub fn exceptions(&self) -> Option<Exceptions> {
         match *self {
             Self::Call { exceptions, .. }
@@ -177,6 +187,7 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn has_state(&self) -> bool {
         self.exceptions().is_some()
     }
@@ -331,7 +342,7 @@ spelled_struct! {
     /// The cell at `base + offset + (index << shift)`.
     ///
     /// `base` is a `Reference` (null counts as zero) or a `Long`. `index` is absent, a `Long`, or an `Int` that is not
-    /// negative. The cell may be unaligned if its location is `Any`.
+    /// negative. The cell may be unaligned if its location is `Raw` or `Any`.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
     pub struct Access {
         pub cell: Cell,
@@ -433,12 +444,19 @@ spelled_enum! {
         Header,
         /// Anything else that never changes.
         Immutable,
+        /// Overlaps the elements of every primitive array and memory outside the heap, and is never moved or merged.
+        Raw,
         /// Overlaps everything, and is never moved or merged.
         Any,
     }
 }
 
 impl Location {
+    /// Whether the passes know which cell it is.
+    pub fn is_exact(self) -> bool {
+        !matches!(self, Self::Raw | Self::Any)
+    }
+
     pub fn is_immutable(self) -> bool {
         matches!(self, Self::Length | Self::Header | Self::Immutable)
     }

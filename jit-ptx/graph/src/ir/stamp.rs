@@ -23,6 +23,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
         matches!(self, Self::Int | Self::Long)
     }
@@ -58,6 +59,7 @@ impl Stamp {
     pub const NON_NULL: Self = Self::Object { class: None, exact: false, non_null: true };
 
     /// Any value of a type.
+    #[inline]
     pub fn any(ty: Type) -> Self {
         match ty {
             Type::Void => Self::Void,
@@ -105,6 +107,7 @@ impl Stamp {
         fitted.unwrap_or(Self::any(ty))
     }
 
+    #[inline]
     pub fn ty(self) -> Type {
         match self {
             Self::Void => Type::Void,
@@ -117,6 +120,7 @@ impl Stamp {
     }
 
     /// The ends of an integer's range, in a type where sums and products of them cannot wrap.
+    #[inline]
     pub fn range(self) -> (i128, i128) {
         match self {
             Self::Int { low, high } => (low.into(), high.into()),
@@ -129,10 +133,12 @@ impl Stamp {
         self.range().0 >= 0
     }
 
+    #[inline]
     pub fn is_reference(self) -> bool {
         self.ty() == Type::Reference
     }
 
+    #[inline]
     pub fn is_non_null(self) -> bool {
         matches!(self, Self::Object { non_null: true, .. })
     }
@@ -146,6 +152,7 @@ impl Stamp {
     }
 
     /// The one value that has this stamp, if there is just one.
+    #[inline]
     pub fn constant(self) -> Option<Constant> {
         match self {
             Self::Int { low, high } if low == high => Some(Constant::Int { value: low }),

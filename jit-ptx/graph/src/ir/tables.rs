@@ -13,6 +13,7 @@ impl NodeId {
     /// An optional input that is not there.
     pub const ABSENT: Self = Self(u32::MAX);
 
+    #[inline]
     pub(super) fn new(epoch: u8, index: usize) -> Self {
         assert!(index < (1 << INDEX_BITS) - 1, "too many nodes");
         Self(u32::from(epoch) << INDEX_BITS | index as u32)
@@ -29,6 +30,7 @@ impl NodeId {
         (self != Self::ABSENT).then_some(self)
     }
 
+    #[inline]
     pub(super) fn epoch(self) -> u8 {
         (self.0 >> INDEX_BITS) as u8
     }
@@ -60,6 +62,7 @@ pub type NodeSet = NodeMap<bool>;
 
 impl NodeSet {
     /// Returns whether the node is new to the set.
+    #[inline]
     pub fn insert(&mut self, node: NodeId) -> bool {
         !std::mem::replace(&mut self[node], true)
     }

@@ -30,7 +30,7 @@ spelled_enum! {
         Resize { from: Cell, a: u32 },
         /// Java's cast between any two of `I32`, `F32` and `F64`.
         Convert { from: Cell, a: u32 },
-        /// A square root or a rounding.
+        /// A square root, a rounding, or the bit count of 32 or 64 bits.
         Unary { op: UnaryOp, a: u32 },
         /// Bitwise operations take any lanes, `Add` and `Subtract` too, and `Multiply` all but bytes. The others
         /// need 32 or 64 bits. A distance is below the width. There is no remainder, high product or rotation.

@@ -4,10 +4,20 @@ use cortado_api::{Bailout, VmView};
 use cortado_heap::layout;
 
 use super::Pass;
-use crate::ir::{Graph, NodeId, Op, OpKind};
+use crate::ir::{Cell, Graph, NodeId, Op, OpKind};
 
-/// If an instance of up to this size comes from the stub, a back end dirties its cards: it may be old already.
-pub const LARGEST_WITHOUT_BARRIERS: u32 = 1 << layout::CARD_SHIFT;
+/// The size of a new object whose first stores may have no barrier. If it comes from the stub, a back end dirties its
+/// cards, of which there are at most two: it may be old already.
+pub fn size_without_barriers(graph: &Graph, allocation: NodeId) -> Option<u32> {
+    let size = match *graph.op(allocation) {
+        Op::NewInstance { size, .. } => size? as usize,
+        Op::NewArray { element: element @ Cell::Compressed, .. } => {
+            layout::array_size(element.shift(), graph.integer(graph.input(allocation, 2))?.try_into().ok()?)
+        }
+        _ => return None,
+    };
+    (size <= 1 << layout::CARD_SHIFT).then_some(size as u32)
+}
 
 pub struct RemoveBarriers;
 
@@ -17,9 +27,8 @@ impl Pass for RemoveBarriers {
     }
 
     fn run(&self, graph: &mut Graph, _: &dyn VmView) -> Result<(), Bailout> {
-        let is_small =
-            |&node: &NodeId| matches!(graph.op(node), Op::NewInstance { size: Some(..=LARGEST_WITHOUT_BARRIERS), .. });
-        for object in graph.nodes_of(OpKind::NewInstance).filter(is_small).collect::<Vec<_>>() {
+        let allocations = graph.nodes_of(OpKind::NewInstance).chain(graph.nodes_of(OpKind::NewArray));
+        for object in allocations.filter(|&node| size_without_barriers(graph, node).is_some()).collect::<Vec<_>>() {
             let mut work = vec![graph.next(object)];
             while let Some(node) = work.pop() {
                 match *graph.op(node) {

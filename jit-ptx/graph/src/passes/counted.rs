@@ -1,7 +1,9 @@
 //! Loops that count to a limit: one test in front replaces the range checks of all turns.
 
+use cortado_api::Trap;
+
 use super::hoist::Loop;
-use crate::fold::Check;
+use crate::fold::{Check, Verdict};
 use crate::ir::{BinaryOp, Location, NodeId, Op, OpKind, Stamp, Test, Type};
 
 /// In a loop with fewer turns, the test in front would cost more than the checks.
@@ -9,6 +11,7 @@ const LEAST_TURNS: f64 = 8.0;
 /// A loop with no more turns than this, or than an array has elements, needs no poll.
 const SHORT: i128 = 1 << 16;
 const MAX_STRIDE: i64 = 1 << 16;
+const MAX_TERMS: usize = 3;
 
 pub(super) enum Length {
     /// The loop has lost its poll.
@@ -70,6 +73,10 @@ impl Counter {
                         continue;
                     }
                     (check, passed) = (check.is(stays == yes), (stays, current.cfg.blocks[stays].head()));
+                    if let Some(ordering) = Self::as_ordering(current, check) {
+                        check = ordering;
+                        check.is(stays == yes).install(current.graph, node);
+                    }
                 }
                 if let Some(counter) = Self::tested_by(current, check, passed) {
                     return Some(counter);
@@ -77,6 +84,18 @@ impl Counter {
             }
         }
         None
+    }
+
+    /// An iterator stays while its counter differs from the limit. If it starts before that, it stays while it is.
+    fn as_ordering(current: &mut Loop<'_>, check: Check) -> Option<Check> {
+        (check.condition == Test::Equal.is(false) && current.graph.ty(check.a) == Type::Int).then_some(())?;
+        [(check.a, check.b), (check.b, check.a)].into_iter().find_map(|(phi, limit)| {
+            let stride = current.graph.step_of(phi, current.head).filter(|stride| stride.abs() == 1)?;
+            let trap = current.trap_for(current.body.start, None).filter(|_| current.is_invariant(limit))?;
+            let before = |a, b| if stride > 0 { Check::new(Test::Less, a, b) } else { Check::new(Test::Less, b, a) };
+            current.check_in_front(before(limit, current.graph.input(phi, 1)).negated(), trap);
+            Some(before(phi, limit))
+        })
     }
 
     fn tested_by(current: &mut Loop<'_>, check: Check, passed: (usize, NodeId)) -> Option<Self> {
@@ -117,27 +136,51 @@ impl Counter {
             for node in
                 current.nodes_of(block).into_iter().skip_while(|&node| block == self.passed.0 && node != self.passed.1)
             {
-                let (&Op::Guard { condition, trap: own @ Some(_) }, &[_, index, length]) =
-                    (current.graph.op(node), current.graph.inputs(node))
-                else {
-                    continue;
-                };
-                if condition != Test::Below.is(true) || !current.is_invariant(length) {
-                    continue;
-                }
-                let Some(terms) = self.terms(current, index, 3) else { continue };
-                indexes_array |= current.cfg.runs_every_turn(block, current.body.start);
-                let starts_inside = current.graph.stamp(self.phi).is_non_negative();
-                if index == self.phi && length == self.limit && self.reach < 0 && starts_inside {
-                    current.graph.remove(node);
-                } else if let Some(trap) = current.trap_for(block, own).filter(|_| current.turns() >= LEAST_TURNS) {
-                    let check = self.stays_in_range(current, &terms, length);
-                    current.check_in_front(check, trap);
-                    current.graph.remove(node);
+                if let Op::Guard { trap: Some(own), .. } = *current.graph.op(node)
+                    && node != self.passed.1
+                    && let Some(check) = Check::of(current.graph, node)
+                {
+                    match check.condition.test {
+                        Test::Below => indexes_array |= self.remove_index_check(current, block, node, check, own),
+                        _ => _ = self.remove_comparison(current, node, check, own),
+                    }
                 }
             }
         }
         indexes_array
+    }
+
+    /// Returns whether every turn makes the check, with an index that follows the counter.
+    fn remove_index_check(&self, current: &mut Loop<'_>, block: usize, guard: NodeId, check: Check, own: Trap) -> bool {
+        let Check { condition, a: index, b: length } = check;
+        let is_plain = condition.holds && current.is_invariant(length);
+        let Some(terms) = is_plain.then(|| self.terms(current, index, MAX_TERMS)).flatten() else { return false };
+        let starts_inside = current.graph.stamp(self.phi).is_non_negative();
+        if index == self.phi && length == self.limit && self.reach < 0 && starts_inside {
+            current.graph.remove(guard);
+        } else if let Some(trap) = current.trap_for(block, Some(own)).filter(|_| current.turns() >= LEAST_TURNS) {
+            let length = current.graph.convert(length, Type::Long);
+            let range = [current.graph.long(0), current.graph.binary_with(BinaryOp::Add, length, -1)];
+            self.check_range_in_front(current, guard, &terms, range, trap);
+        }
+        current.cfg.runs_every_turn(block, current.body.start)
+    }
+
+    /// Strings, lists and buffers compare their indices with signs.
+    fn remove_comparison(&self, current: &mut Loop<'_>, guard: NodeId, check: Check, own: Trap) -> Option<()> {
+        let graph = &*current.graph;
+        let is_open = matches!(check.decide(graph, None, &|node| graph.stamp(node)), Verdict::Depends(_));
+        // It may be a branch that a later turn does take, which must not keep the loop from hoisting other checks.
+        let trap = current.blaming(own).filter(|_| is_open && current.turns() >= LEAST_TURNS)?;
+        let (terms, limit, direction, reach) = check.orderings().find_map(|(value, limit, direction, reach)| {
+            current.is_invariant(limit).then_some(())?;
+            Some((self.terms(current, value, MAX_TERMS)?, limit, direction, reach))
+        })?;
+        let limit = current.graph.convert(limit, Type::Long);
+        let mut range = [i32::MIN, i32::MAX].map(|end| current.graph.long(end.into()));
+        range[usize::from(direction > 0)] = current.graph.binary_with(BinaryOp::Add, limit, reach);
+        self.check_range_in_front(current, guard, &terms, range, trap);
+        Some(())
     }
 
     /// The steps that lead from the counter to `index`, each with an operand that does not move.
@@ -164,12 +207,18 @@ impl Counter {
         Some(terms)
     }
 
-    /// The check that the loop makes no turn, or that its first and last index are in range. It is made in 64 bits,
-    /// where nothing wraps, so that the indices between are in range too.
-    fn stays_in_range(&self, current: &mut Loop<'_>, terms: &[Term], length: NodeId) -> Check {
+    /// Replaces a guard with the check that the loop makes no turn, or that its first and last index are in range. It
+    /// is made in 64 bits, where nothing wraps, so that the indices between are in range too.
+    fn check_range_in_front(
+        &self,
+        current: &mut Loop<'_>,
+        guard: NodeId,
+        terms: &[Term],
+        range: [NodeId; 2],
+        trap: Trap,
+    ) {
         let graph = &mut *current.graph;
-        let [first, limit, length] =
-            [graph.input(self.phi, 1), self.limit, length].map(|int| graph.convert(int, Type::Long));
+        let [first, limit] = [graph.input(self.phi, 1), self.limit].map(|int| graph.convert(int, Type::Long));
         let mut last = graph.binary_with(BinaryOp::Add, limit, self.reach);
         let makes_no_turn =
             if self.stride > 0 { Check::new(Test::Less, last, first) } else { Check::new(Test::Less, first, last) };
@@ -188,10 +237,13 @@ impl Counter {
         }
         let flips = terms.iter().filter(|term| term.is_first && term.op == BinaryOp::Subtract).count();
         let [least, most] = if (self.stride > 0) == (flips % 2 == 0) { ends } else { [ends[1], ends[0]] };
-        let top = graph.binary_with(BinaryOp::Add, length, -1);
-        let room = graph.binary(BinaryOp::Subtract, top, most);
-        let (signs, zero) = (graph.binary(BinaryOp::Or, least, room), graph.long(0));
-        Check::new(Test::Less, graph.select(makes_no_turn, zero, signs), zero).negated()
+        let rooms = [(least, range[0]), (range[1], most)].map(|(a, b)| graph.binary(BinaryOp::Subtract, a, b));
+        let zero = graph.long(0);
+        let rooms = rooms.map(|room| if graph.stamp(room).is_non_negative() { zero } else { room });
+        let signs = graph.binary(BinaryOp::Or, rooms[0], rooms[1]);
+        let check = Check::new(Test::Less, graph.select(makes_no_turn, zero, signs), zero).negated();
+        current.check_in_front(check, trap);
+        current.graph.remove(guard);
     }
 }
 

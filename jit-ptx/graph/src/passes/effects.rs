@@ -3,21 +3,30 @@
 use hashbrown::{HashMap, HashSet};
 
 use crate::analysis::Cfg;
-use crate::ir::{Access, Graph, Location, NodeId, Op, Type};
+use crate::ir::{Access, Cell, Graph, Location, NodeId, Op, Type};
 
 /// Accesses overlap only if they agree in this.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct AliasClass(Location, i32, u8, Type);
 
 impl AliasClass {
+    #[inline]
     pub fn of(access: Access) -> Self {
         Self(access.location, access.offset, access.cell.shift(), access.cell.ty())
+    }
+
+    /// Whether [`Effect::WritesElements`] reaches the class.
+    pub(super) fn is_among(self, elements: Option<Cell>) -> bool {
+        let is_primitive = self.0 == Location::Element && self.3 != Type::Reference;
+        elements.map_or(is_primitive, |cell| self == Self::of(Access::element(cell)))
     }
 }
 
 pub(super) enum Effect {
     None,
     Writes(Access),
+    /// Some elements of arrays with this cell, or with any primitive one.
+    WritesElements(Option<Cell>),
     /// It writes unknown memory, or makes other threads' writes visible.
     Anything,
 }
@@ -25,10 +34,14 @@ pub(super) enum Effect {
 impl Effect {
     pub fn of(graph: &Graph, node: NodeId) -> Self {
         match *graph.op(node) {
-            Op::Store { access, .. } if !access.volatile && access.location != Location::Any => Self::Writes(access),
+            Op::Store { access, .. } if !access.volatile && access.location.is_exact() => Self::Writes(access),
+            Op::Store { access, .. } if !access.volatile && access.location == Location::Raw => {
+                Self::WritesElements(None)
+            }
+            Op::Copy { cell } => Self::WritesElements(Some(cell)),
             Op::Load { access } if access.volatile => Self::Anything,
             Op::Store { .. } | Op::Atomic { .. } | Op::Fence { .. } | Op::Pause => Self::Anything,
-            Op::VectorLoop { .. } => Self::Anything,
+            Op::VectorLoop { .. } => Self::WritesElements(None),
             Op::Call { .. } | Op::InitialiseClass { .. } | Op::MonitorEnter => Self::Anything,
             _ => Self::None,
         }
@@ -39,6 +52,7 @@ impl Effect {
 pub(super) struct LoopEffects {
     anything: bool,
     writes: HashSet<AliasClass>,
+    elements: HashSet<Option<Cell>>,
 }
 
 impl LoopEffects {
@@ -50,6 +64,7 @@ impl LoopEffects {
                 match Effect::of(graph, node) {
                     Effect::None => {}
                     Effect::Writes(access) => _ = effects.writes.insert(AliasClass::of(access)),
+                    Effect::WritesElements(cell) => _ = effects.elements.insert(cell),
                     Effect::Anything => effects.anything = true,
                 }
             }
@@ -60,7 +75,8 @@ impl LoopEffects {
 
     /// Whether a load gives the same in every turn.
     pub fn preserves(&self, access: Access) -> bool {
-        let is_plain = !access.volatile && access.location != Location::Any;
-        access.location.is_immutable() || is_plain && !self.anything && !self.writes.contains(&AliasClass::of(access))
+        let (class, is_plain) = (AliasClass::of(access), !access.volatile && access.location.is_exact());
+        let is_written = self.writes.contains(&class) || self.elements.iter().any(|&cell| class.is_among(cell));
+        access.location.is_immutable() || is_plain && !self.anything && !is_written
     }
 }

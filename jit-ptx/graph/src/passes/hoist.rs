@@ -174,7 +174,12 @@ impl<'a> Loop<'a> {
     /// A check that only some turns make is blamed itself, so that its failure does not stop the others.
     pub fn trap_for(&self, block: usize, own: Option<Trap>) -> Option<Trap> {
         let own = own.filter(|_| !self.cfg.runs_every_turn(block, self.body.start));
-        let trap = own.map_or(self.trap, |own| Trap { reason: TrapReason::LoopPredicate, ..own });
+        self.blaming(own.unwrap_or(self.trap))
+    }
+
+    /// The trap for a hoisted check of this instruction, unless one has failed.
+    pub fn blaming(&self, own: Trap) -> Option<Trap> {
+        let trap = Trap { reason: TrapReason::LoopPredicate, ..own };
         (self.options.speculates && !self.vm.has_trapped(trap.method, trap.bci, trap.reason)).then_some(trap)
     }
 

@@ -12,12 +12,13 @@ mod hoist;
 mod loads;
 mod peel;
 mod selects;
+mod sink;
 mod strips;
 mod unroll;
 mod unswitch;
 mod vectorise;
 
-pub use barriers::{LARGEST_WITHOUT_BARRIERS, RemoveBarriers};
+pub use barriers::{RemoveBarriers, size_without_barriers};
 pub use canonicalise::Canonicalise;
 pub use conditions::RemoveChecks;
 use cortado_api::{Bailout, Level, VmView};
@@ -27,11 +28,12 @@ pub use hoist::{HoistInvariants, OptimiseLoops};
 pub use loads::RemoveLoads;
 pub use peel::Peel;
 pub use selects::ConvertBranches;
+pub use sink::SinkSums;
 pub use unroll::Unroll;
 pub use unswitch::Unswitch;
 pub use vectorise::Vectorise;
 
-use crate::ir::Graph;
+use crate::ir::{Graph, OpKind};
 
 /// One transformation of a graph. It keeps no state, and is called from several threads at once.
 ///
@@ -54,6 +56,25 @@ pub trait Pass: Send + Sync {
     fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout>;
 }
 
+/// Without its iterator, a loop over a small new array may have a constant number of turns, which frees the array too.
+struct Again<P>(P);
+
+impl<P: Pass> Pass for Again<P> {
+    fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn level(&self) -> Level {
+        self.0.level()
+    }
+
+    fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout> {
+        let is_read = |array| graph.usages(array).iter().any(|&user| graph.kind(user) == OpKind::Load);
+        let is_candidate = |array| graph.integer(graph.input(array, 2)).is_some() && is_read(array);
+        if graph.nodes_of(OpKind::NewArray).any(is_candidate) { self.0.run(graph, vm) } else { Ok(()) }
+    }
+}
+
 /// The optimiser's own passes, in order.
 pub fn standard() -> Vec<Box<dyn Pass>> {
     vec![
@@ -61,6 +82,8 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
         Box::new(RemoveLoads),
         Box::new(Peel),
         Box::new(RemoveAllocations),
+        Box::new(Again(Peel)),
+        Box::new(Again(RemoveAllocations)),
         Box::new(RemoveChecks { level: Level::O1 }),
         Box::new(Unswitch),
         Box::new(OptimiseLoops { speculates: true, keeps_polls: true }),
@@ -69,5 +92,6 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
         Box::new(Vectorise),
         Box::new(Unroll),
         Box::new(RemoveBarriers),
+        Box::new(SinkSums),
     ]
 }

@@ -29,7 +29,9 @@ fn cells_of(access: Access) -> Lowered<Option<Cells>> {
         Location::Header | Location::Length => Ok(None),
         Location::Element => Ok(Some(Cells::Elements { cell: access.cell })),
         Location::Field { .. } => Ok(Some(Cells::Field { offset: access.offset.cast_unsigned(), cell: access.cell })),
-        Location::Immutable | Location::Any => Err("it accesses memory that is neither a field nor an element".into()),
+        Location::Immutable | Location::Raw | Location::Any => {
+            Err("it accesses memory that is neither a field nor an element".into())
+        }
     }
 }
 

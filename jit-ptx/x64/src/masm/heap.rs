@@ -95,6 +95,20 @@ impl MacroAssembler {
         }
     }
 
+    /// The barrier for each reference in so many `bytes` from `start`.
+    pub fn write_barriers(&mut self, start: Reg, bytes: Reg, temporary: Reg) {
+        let done = self.label();
+        self.lea(true, temporary, bytes.at(-1));
+        self.cmp(true, bytes, 0);
+        self.jump_if(Condition::Equal, done);
+        let again = self.here();
+        self.write_barrier(start.at(0).indexed(temporary, 0));
+        self.alu(Alu::Sub, true, temporary, 1 << CARD_SHIFT);
+        self.jump_if(Condition::Greater, again);
+        self.write_barrier(start.at(0));
+        self.bind(done);
+    }
+
     /// Takes an object from the allocation buffer, or jumps to `full`.
     pub fn allocate_instance(&mut self, object: Reg, class: ClassId, size: u32, full: Label) {
         self.allocate(object, id(class), size, full);

@@ -43,6 +43,10 @@ pub struct MacroAssembler {
     pub target: Target,
     /// The size of the vector registers to use: 32, or 64 with AVX-512.
     pub vector_bytes: u32,
+    /// Whether code may leave it to a fault to find a null reference.
+    pub may_fault: bool,
+    /// The start and the end of each piece of such code, and where a fault leads.
+    pub null_checks: Vec<[Label; 3]>,
     /// Sixteen-byte constants, and jump tables, which follow the code.
     constants: Vec<(u128, Label)>,
     tables: Vec<(Label, Vec<Label>)>,
@@ -100,7 +104,15 @@ impl OutOfLine for MacroAssembler {
 
 impl MacroAssembler {
     pub fn new(target: Target) -> Self {
-        Self { asm: Assembler::default(), target, vector_bytes: 32, constants: Vec::new(), tables: Vec::new() }
+        let (asm, null_checks, constants, tables) = Default::default();
+        Self { asm, target, vector_bytes: 32, may_fault: false, null_checks, constants, tables }
+    }
+
+    /// Emits code whose first access to memory faults if a reference is null, and then goes to `failed`.
+    pub fn faulting_to<R>(&mut self, failed: Label, emit: impl FnOnce(&mut Self) -> R) -> R {
+        let (start, result, end) = (self.here(), emit(self), self.here());
+        self.null_checks.push([start, end, failed]);
+        result
     }
 
     /// The code, and how many of its bytes are instructions.

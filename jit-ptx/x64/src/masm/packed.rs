@@ -172,7 +172,35 @@ impl Packed<'_> {
         }
     }
 
+    /// AVX2 looks up the count of each half byte, and sums them.
+    fn count_bits(&mut self, lane: Cell, to: Xmm, a: Xmm) {
+        if self.has_avx512() {
+            return self.emit_unary(Form::of(0x66, Some(0x38), 0x55), lane, to, a);
+        }
+        let ([high, table], bytes) = (self.spare, Cell::I8);
+        let counts = self.masm.constant(u128::from_le_bytes(std::array::from_fn(|half| half.count_ones() as u8)));
+        self.emit_unary(Form::of(0x66, Some(0x38), 0x5a), bytes, table, counts);
+        self.broadcast_bits(bytes, FLOAT_SCRATCH, 0xf);
+        self.shift(BinaryOp::ShiftRightUnsigned, Cell::I16, high, a, 4);
+        for (count, halves) in [(high, high), (to, a)] {
+            self.binary(BinaryOp::And, bytes, count, halves, FLOAT_SCRATCH);
+            self.emit(form!(pshufb xmm0, xmm0), bytes, count, table, count);
+        }
+        self.binary(BinaryOp::Add, bytes, to, to, high);
+        if lane == Cell::I64 {
+            self.binary(BinaryOp::Xor, bytes, high, high, high);
+            self.emit(form!(psadbw xmm0, xmm0), bytes, to, to, high);
+        } else {
+            self.broadcast_bits(bytes, high, 1);
+            self.binary(BinaryOp::Multiply, lane, to, to, high);
+            self.shift(BinaryOp::ShiftRightUnsigned, lane, to, to, 24);
+        }
+    }
+
     pub fn unary(&mut self, op: UnaryOp, lane: Cell, to: Xmm, a: Xmm) {
+        if op == UnaryOp::BitCount {
+            return self.count_bits(lane, to, a);
+        }
         let Some(mode) = [UnaryOp::Round, UnaryOp::Floor, UnaryOp::Ceiling].iter().position(|&other| other == op)
         else {
             return self.emit_real(form!(sqrtps xmm0, xmm0), lane, to, Xmm(0), a);

@@ -1,7 +1,7 @@
 //! Encodes allocated LIR.
 
 use cortado_api::abi::MAX_COMPILED_FRAME;
-use cortado_api::{Bailout, CompiledCode, Location, OnException, Site, SiteFrame};
+use cortado_api::{Bailout, CompiledCode, Location, NullCheck, OnException, Site, SiteFrame};
 use regalloc2::{Inst, Output};
 
 use super::Entry;
@@ -72,7 +72,10 @@ pub fn emit(
         }
     }
 
+    let null_checks = std::mem::take(&mut masm.null_checks);
     let (code, length) = masm.finish()?;
+    let null_checks = null_checks.into_iter().map(|labels| labels.map(|label| code.offset(label)));
+    let null_checks = null_checks.map(|[start, end, failed]| NullCheck { start, end, failed }).collect();
     let mut sites: Vec<_> = (sites.into_iter())
         .map(|((return_address, mut site), handler)| {
             if let (OnException::Pad(offset), Some(handler)) = (&mut site.on_exception, handler) {
@@ -82,7 +85,8 @@ pub fn emit(
         })
         .collect();
     sites.sort_by_key(|site| site.return_offset);
-    Ok((CompiledCode { bytes: code.bytes, sites, states: tables.into_states(), ..CompiledCode::default() }, length))
+    let states = tables.into_states();
+    Ok((CompiledCode { bytes: code.bytes, sites, states, null_checks, ..CompiledCode::default() }, length))
 }
 
 /// The blocks that busy edges jump back to.

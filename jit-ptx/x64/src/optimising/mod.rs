@@ -47,7 +47,8 @@ unsafe impl Compiler for GraphCompiler {
         check_processor()?;
         let optimised = self.optimiser.optimise(vm, request, diagnostics)?;
         let entry = if request.loop_entry.is_some() { Entry::Loop } else { Entry::Call };
-        let masm = assembler(vm.target(), self.may_use_avx512);
+        let mut masm = assembler(vm.target(), self.may_use_avx512);
+        masm.may_fault = vm.catches_null_accesses();
         let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry)?;
         let code = CompiledCode {
             assumptions: optimised.assumptions,
@@ -96,6 +97,7 @@ pub(crate) fn assembler(target: Target, may_use_avx512: bool) -> MacroAssembler 
 /// The processors from before VBMI2 lower their clock when they use 64-byte vectors.
 fn has_fast_avx512() -> bool {
     is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512vpopcntdq")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vl")

@@ -6,9 +6,9 @@
 
 use cortado_api::Bailout;
 use cortado_graph::ir::Graph;
-use regalloc2::{Allocation, Edit, Inst, OperandKind, Output, PReg, ProgPoint, RegClass, SpillSlot};
+use regalloc2::{Allocation, Edit, Inst, OperandKind, OperandPos, Output, PReg, ProgPoint, RegClass, SpillSlot};
 
-use super::lir::Lir;
+use super::lir::{Lir, SiteKind};
 use super::registers::SCRATCHES;
 use super::sites::SiteTables;
 
@@ -148,15 +148,18 @@ impl<'a> Follower<'a> {
                 let instruction = &lir.instructions[index];
                 let results = (instruction.operands.iter().zip(allocation.inst_allocs(Inst::new(index))))
                     .filter(|(operand, _)| operand.kind() == OperandKind::Def)
-                    .map(|(operand, &place)| (operand.vreg().vreg(), place));
+                    .map(|(operand, &place)| (operand.vreg().vreg(), place, operand.pos()));
+                // An instruction that deoptimises does so before it writes its result.
+                let is_exit = instruction.site.as_ref().is_some_and(|site| matches!(site.kind, SiteKind::Exit(_)));
+                let written = results.clone().filter(|result| !is_exit || result.2 == OperandPos::Early);
                 let clobbered = instruction.clobbers.into_iter().chain(SCRATCHES).map(Allocation::reg);
-                for place in clobbered.chain(results.clone().map(|result| result.1)) {
+                for place in clobbered.chain(written.map(|result| result.1)) {
                     *self.contents.at(place) = None;
                 }
                 if instruction.site.is_some() {
                     at_site(index, &self.contents)?;
                 }
-                for (value, place) in results {
+                for (value, place, _) in results {
                     // There is no room for a store after the end of a block.
                     self.define(
                         value,

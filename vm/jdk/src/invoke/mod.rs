@@ -3,7 +3,7 @@
 pub mod link;
 pub mod member_name;
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use cortado_runtime::call_sites;
 
 use crate::prelude::*;
 
@@ -13,13 +13,9 @@ const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
 
 pub fn register(natives: &mut Natives) {
     let offset = leaf!(|_, name: Obj| member_name::field_of(name)?.offset as i64);
-    let set_target = leaf!(|_, site: Obj, target: Option<Obj>| {
-        site.set_object(TARGET.offset(), target);
-        fence(SeqCst);
-    });
     natives
         .class(NATIVES)
-        // Compiled code depends on no call site, and the VM has no named constants for assertions to check.
+        // A call site needs no context, and the VM has no named constants for assertions to check.
         .inert(&["registerNatives", "clearCallSiteContext", "getNamedCon"])
         .native("init", member_name::init)
         .native("expand", member_name::expand)
@@ -28,13 +24,18 @@ pub fn register(natives: &mut Natives) {
         .leaf("objectFieldOffset", offset)
         .leaf("staticFieldOffset", offset)
         .leaf("staticFieldBase", leaf!(|_, name: Obj| member_name::field_of(name)?.class()))
-        .leaf("setCallSiteTargetNormal", set_target)
-        .leaf("setCallSiteTargetVolatile", set_target);
+        .native("setCallSiteTargetNormal", set_target)
+        .native("setCallSiteTargetVolatile", set_target);
     // Only reflection and JNI can reach these as methods.
     natives
         .class("java/lang/invoke/MethodHandle")
         .native("invoke", |t, ()| refuse(t, "invoke"))
         .native("invokeExact", |t, ()| refuse(t, "invokeExact"));
+}
+
+fn set_target(t: &mut Mutator, (site, target): (Handle, Handle)) -> Throws<()> {
+    call_sites::set_target(t, site, TARGET.offset(), target);
+    Ok(())
 }
 
 fn refuse(t: &mut Mutator, name: &str) -> Throws<()> {

@@ -5,8 +5,8 @@ use hashbrown::HashSet;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::classes::lookup;
-use crate::jit::Installed;
-use crate::{Class, ClassRef, Method, Mutator, vm};
+use crate::jit::{Installed, constant_cell};
+use crate::{Class, ClassRef, Method, Mutator, Obj, vm};
 
 /// A question about more subtypes than this gets no answer.
 const MAX_SUBTYPES: usize = 200;
@@ -53,11 +53,14 @@ fn allows(assumption: Assumption, class: ClassRef) -> bool {
             lookup::select(class, method).is_ok_and(|selected| selected.current().as_ref() == target)
         }
         Assumption::UniqueSubtype { subtype, .. } => class.id == subtype,
+        Assumption::CallSiteTarget { .. } => true,
     }
 }
 
 fn subject(assumption: Assumption) -> ClassRef {
-    let (Assumption::UniqueTarget { receiver: class, .. } | Assumption::UniqueSubtype { class, .. }) = assumption;
+    let (Assumption::UniqueTarget { receiver: class, .. }
+    | Assumption::UniqueSubtype { class, .. }
+    | Assumption::CallSiteTarget { class, .. }) = assumption;
     Class::by_id(class)
 }
 
@@ -100,8 +103,29 @@ pub(crate) fn freeze() -> Frozen {
 }
 
 impl Frozen {
+    /// The thread must be running.
     pub fn holds(&self, assumption: Assumption) -> bool {
+        if let Assumption::CallSiteTarget { site, offset, target, .. } = assumption {
+            let [site, target] = [site, target].map(|constant| constant_cell(constant).untracked().map(Obj::wrap));
+            return site.is_some_and(|site| site.object(offset as usize) == target);
+        }
         concrete_subtypes(subject(assumption)).is_some_and(|all| all.iter().all(|class| allows(assumption, class)))
+    }
+
+    /// Condemns the code that assumes another target for a call site than it has. Returns whether there is any.
+    pub fn condemn_dependants(&self, t: &Mutator, changed: Obj<'_>) -> bool {
+        let mut is_any = false;
+        for class in changed.class().ancestry() {
+            for &(assumption, code) in class.hierarchy.dependants.lock().iter().filter(|entry| !entry.1.is_invalid()) {
+                if matches!(assumption, Assumption::CallSiteTarget { site, .. } if constant_cell(site).get(t) == Some(changed))
+                    && !self.holds(assumption)
+                {
+                    code.condemn();
+                    is_any = true;
+                }
+            }
+        }
+        is_any
     }
 
     pub fn record(&self, assumption: Assumption, code: &'static Installed) {

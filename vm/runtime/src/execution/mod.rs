@@ -1,6 +1,7 @@
 //! Running Java: the ways in and out of Java frames, the interpreter, and what compiled code calls.
 
 mod call;
+mod copy;
 mod deoptimise;
 #[path = "x86_64.rs"]
 pub(crate) mod entry;

@@ -78,7 +78,7 @@ fn serve(t: &mut Mutator, stub: Stub) -> Throws<Option<Transfer>> {
             vm().jit.offer_loop(t, frame);
             return Ok(None);
         }
-        Stub::Throw => unreachable!("it has an entry point of its own"),
+        Stub::Throw | Stub::Copy => unreachable!("it has an entry point of its own"),
     };
     t.state().stub_arguments[0] = made.obj(t).address() as u64;
     Ok(None)

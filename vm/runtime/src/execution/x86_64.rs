@@ -447,9 +447,9 @@ labels! {
 
 /// The address of each stub, in the order of [`Stub`].
 pub(crate) fn stub_addresses() -> [usize; Stub::COUNT] {
-    std::array::from_fn(
-        |number| if number == Stub::Throw as usize { throw() } else { first_stub() + STUB_BYTES * number },
-    )
+    let mut addresses = std::array::from_fn(|number| first_stub() + STUB_BYTES * number);
+    (addresses[Stub::Throw as usize], addresses[Stub::Copy as usize]) = (throw(), super::copy::address());
+    addresses
 }
 
 /// The function that runs a leaf: where the processor allows, a copy that uses wide vectors.

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use cortado_api::{
-    Assumption, ClassId, CompileRequest, CompiledCode, FrameState, Level, ObjectConstant, OptimisedSite, Root, Site,
+    Assumption, ClassId, CompileRequest, CompiledCode, FrameState, Level, NullCheck, ObjectConstant, OptimisedSite,
+    Root, Site,
 };
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
@@ -33,6 +34,7 @@ pub(crate) struct Installed {
     site_offsets: Box<[u32]>,
     states: Box<[FrameState]>,
     entries: Box<[(u32, u32)]>,
+    null_checks: Box<[NullCheck]>,
     pub(super) assumptions: Box<[Assumption]>,
     pub(super) constants: Box<[ObjectConstant]>,
     /// The classes that the code names and that can be unloaded.
@@ -97,6 +99,13 @@ impl Installed {
     pub fn entry_at(&self, bci: u32) -> Option<usize> {
         let index = self.entries.binary_search_by_key(&bci, |entry| entry.0).ok()?;
         Some(self.start + self.entries[index].1 as usize)
+    }
+
+    /// Where to go on after the instruction at this address has faulted in the null page.
+    pub(super) fn failed_null_check(&self, address: usize) -> Option<usize> {
+        let offset = (address - self.start) as u32;
+        let check = self.null_checks.iter().find(|check| (check.start..check.end).contains(&offset))?;
+        Some(self.start + check.failed as usize)
     }
 
     /// Whether optimised code is that of `method`, or has a site in an inlined copy of it.
@@ -186,6 +195,7 @@ impl CodeCache {
             sites: code.sites.into(),
             states: code.states.into(),
             entries: code.entries.into(),
+            null_checks: code.null_checks.into(),
             assumptions: code.assumptions.into(),
             constants: code.constants.into(),
             classes: classes.into(),

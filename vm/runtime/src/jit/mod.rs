@@ -1,8 +1,10 @@
 //! Compiled code from request to removal. What to compile is the controller's business, and how is the compilers'.
 
 mod arena;
+pub mod call_sites;
 mod code;
 mod compilation;
+pub(crate) mod faults;
 mod journal;
 mod offload;
 mod queue;

@@ -15,7 +15,7 @@ use crate::classes::{hierarchy, lookup};
 use crate::execution::linkers;
 use crate::jit::code::Unresolved;
 use crate::jit::offload::Loop;
-use crate::jit::{Jit, constant_cell};
+use crate::jit::{Jit, call_sites, constant_cell, faults};
 use crate::{Class, ClassRef, Field, Method, Mutator, Obj, Thread, Version, vm};
 
 pub(super) struct View<'a> {
@@ -192,7 +192,8 @@ impl<'a> View<'a> {
 
 /// Whether it is a final field that the JDK is written to have folded. A call site's target is set by the VM.
 fn is_jdk_constant(field: &Field) -> bool {
-    const PACKAGES: [&str; 4] = ["java/lang", "java/lang/invoke", "sun/invoke", "jdk/internal/foreign"];
+    const PACKAGES: [&str; 5] =
+        ["java/lang", "java/lang/invoke", "sun/invoke", "jdk/internal/foreign", "jdk/internal/foreign/layout"];
     let class = field.class();
     let is_trusted = PACKAGES.contains(&class.package()) || class.name.contains("FieldUpdater$");
     class.loader.is_boot()
@@ -425,6 +426,14 @@ impl VmView for View<'_> {
 
     fn counts_as_caller(&self, method: MethodRef) -> Option<bool> {
         Some(!self.method_by(method).is_plumbing())
+    }
+
+    fn is_steady(&self, site: ObjectConstant) -> bool {
+        self.with_object(site, call_sites::is_steady)
+    }
+
+    fn catches_null_accesses(&self) -> bool {
+        faults::catch_null_accesses()
     }
 
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>> {

@@ -141,6 +141,7 @@ impl Thread {
             ..Local::default()
         };
         t.set_lock_depth(0);
+        crate::jit::faults::receive_faults();
         self.stack_limit().store(t.local().stack_floor, SeqCst);
         safepoint::join(self);
         t

@@ -1,5 +1,6 @@
 //! The JDK's natives and intrinsic candidates that the builder expresses as nodes.
 
+mod arrays;
 mod boxes;
 mod classes;
 mod numbers;
@@ -63,9 +64,11 @@ impl Builder<'_> {
 
     fn other_intrinsic(&mut self, method: MethodRef, info: &MethodInfo<'_>, invoke: Invoke<'_>) -> Replaced {
         let class = info.class_name.strip_prefix("java/lang/").unwrap_or(info.class_name);
-        let utf16 = Access { location: Location::Any, ..Access::element(Cell::U16) };
+        let utf16 = Access { location: self.raw_location(), ..Access::element(Cell::U16) };
         Ok(Some(match (class, info.name, invoke.arguments) {
             ("Object", "getClass", &[object]) => self.class_of(object),
+            ("Object", "clone", &[object]) if self.kernel.is_none() => return Ok(self.clone_of(object)),
+            ("System", "arraycopy", _) => return self.array_copy(method, invoke),
             ("Object", "hashCode", &[object]) => self.identity_hash(method, object, invoke)?,
             ("System", "identityHashCode", &[object]) if self.may_leave_cases() => {
                 self.guard_non_null(object)?;

@@ -131,6 +131,23 @@ impl Heap {
         self.0.iter()
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether one is an unchanged copy of the other.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The virtual objects that are locked.
+    pub fn locked(&self) -> impl Iterator<Item = ObjectId> {
+        let is_locked = |presence: &Presence| matches!(presence, Presence::Virtual(contents) if contents.locks > 0);
+        self.0.iter().filter(move |entry| is_locked(&entry.1)).map(|entry| entry.0)
+    }
+
+    #[inline]
     pub fn get(&self, id: ObjectId) -> Option<&Presence> {
         self.0.binary_search_by_key(&id, |entry| entry.0).ok().map(|at| &self.0[at].1)
     }
@@ -158,6 +175,7 @@ impl Heap {
 
 /// A site, and the heap there. As long as nothing that others could see has happened since, a later allocation may
 /// deoptimise to it.
+#[derive(Clone)]
 pub(super) struct Checkpoint {
     pub site: NodeId,
     pub heap: Heap,
@@ -168,14 +186,14 @@ pub(super) struct Checkpoint {
 pub(super) struct Flow {
     pub heap: Heap,
     /// The oldest checkpoint that holds, which is the likeliest to outlast a merge, and the newest.
-    pub checkpoints: Option<[Rc<Checkpoint>; 2]>,
+    pub checkpoints: Option<[Checkpoint; 2]>,
     /// How often the point is passed.
     pub frequency: f64,
 }
 
 impl Flow {
     pub fn pass_site(&mut self, site: NodeId) {
-        let newest = Rc::new(Checkpoint { site, heap: self.heap.clone() });
+        let newest = Checkpoint { site, heap: self.heap.clone() };
         let oldest = self.checkpoints.take().map_or_else(|| newest.clone(), |[oldest, _]| oldest);
         self.checkpoints = Some([oldest, newest]);
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::heap::{Contents, Field, Flow, Heap, ObjectId, Origin, Presence, Shape, Value};
+use super::heap::{Checkpoint, Contents, Field, Flow, Heap, ObjectId, Origin, Presence, Shape, Value};
 use super::walk::{Edit, Walk};
 use crate::ir::{Access, Cell, Constant, Edges, NodeId, Op, OpKind, Stamp, Type};
 
@@ -47,7 +47,8 @@ impl Walk<'_> {
         let before = edges.first()?.1.heap.clone();
         let nodes = self.cfg.blocks[body.clone()].iter().flat_map(|block| &block.nodes).copied();
         let stores = nodes.filter(|&node| self.graph.kind(node) == OpKind::Store);
-        let mut meeting = Meeting::new(head, edges, (!body.is_empty()).then(|| stores.collect()));
+        let stores = (!body.is_empty()).then(|| stores.filter(|_| !before.is_empty()).collect());
+        let mut meeting = Meeting::new(head, edges, stores);
 
         for phi in self.old_phis(head) {
             let values = self.phi_values(phi, &meeting);
@@ -58,15 +59,19 @@ impl Walk<'_> {
                 }
             }
         }
+        // Mostly the paths have done nothing to the objects.
+        let is_unchanged = body.is_empty()
+            && meeting.phis.is_empty()
+            && meeting.edges.iter().all(|(_, flow)| flow.heap.is_same(&before));
         let mut kept = Vec::new();
-        for &(id, _) in before.iter() {
+        for &(id, _) in before.iter().filter(|_| !is_unchanged) {
             let contents =
                 meeting.versions(id).and_then(|versions| self.join_contents(id, &versions, false, &mut meeting));
             kept.push((id, contents));
         }
         self.complete_phis(&mut meeting);
 
-        let mut heap = Heap::default();
+        let mut heap = if is_unchanged { before } else { Heap::default() };
         for (id, contents) in kept {
             self.presence(id, contents, &meeting).into_iter().for_each(|presence| heap.set(id, presence));
         }
@@ -76,7 +81,7 @@ impl Walk<'_> {
         }
         let first = meeting.edges[0].1.checkpoints.clone().filter(|_| body.is_empty());
         let is_shared = |age: usize| {
-            let same = |other: &[_; 2]| first.as_ref().is_some_and(|first| Rc::ptr_eq(&first[age], &other[age]));
+            let same = |other: &[Checkpoint; 2]| first.as_ref().is_some_and(|first| first[age].site == other[age].site);
             meeting.edges.iter().all(|(_, flow)| flow.checkpoints.as_ref().is_some_and(same))
         };
         let checkpoints = first.as_ref().filter(|_| is_shared(0));

@@ -2,7 +2,7 @@
 
 use cortado_classfile::decode;
 
-use super::heap::{Checkpoint, Heap, ObjectId, Presence, Value};
+use super::heap::{Checkpoint, Heap, ObjectId, Value};
 use super::walk::Walk;
 use crate::ir::{NodeId, Op, OpKind, Stamp, Type, fields, state};
 
@@ -26,10 +26,21 @@ impl Walk<'_> {
         self.describe(state, heap)
     }
 
+    pub(super) fn names_objects(&mut self, node: NodeId) -> bool {
+        if !matches!(self.graph.kind(node), OpKind::State | OpKind::Fields) {
+            return self.alias(node).object().is_some();
+        }
+        self.naming_states[node].unwrap_or_else(|| {
+            let mut inputs = 0..self.graph.inputs(node).len();
+            let is_naming =
+                inputs.any(|index| self.graph.input(node, index).present().is_some_and(|it| self.names_objects(it)));
+            *self.naming_states[node].insert(is_naming)
+        })
+    }
+
     /// A state like `old` that lists the fields of the virtual objects that it names or that are locked.
     pub(super) fn describe(&mut self, old: NodeId, heap: &Heap) -> NodeId {
-        let is_locked = |presence: &Presence| matches!(presence, Presence::Virtual(contents) if contents.locks > 0);
-        let mut named: Vec<ObjectId> = heap.iter().filter(|entry| is_locked(&entry.1)).map(|entry| entry.0).collect();
+        let mut named: Vec<ObjectId> = heap.locked().collect();
         let mut inputs = self.renamed_inputs(old, heap, &mut named);
         let mut done = 0;
         while let Some((id, contents)) = named.get(done).and_then(|&id| Some((id, heap.contents(id)?))) {
@@ -58,12 +69,15 @@ impl Walk<'_> {
 
     fn renamed_inputs(&mut self, description: NodeId, heap: &Heap, named: &mut Vec<ObjectId>) -> Vec<NodeId> {
         let mut inputs = self.graph.inputs(description).to_vec();
-        for input in inputs.iter_mut().filter(|input| **input != NodeId::ABSENT) {
+        for input in &mut inputs {
+            if *input == NodeId::ABSENT || !self.names_objects(*input) {
+                continue;
+            }
             if matches!(self.graph.kind(*input), OpKind::State | OpKind::Fields) {
                 let renamed = self.renamed_inputs(*input, heap, named);
                 *input = self.with_inputs(*input, &renamed);
-            } else if let object @ Value::Virtual(_) = self.alias(*input) {
-                *input = self.name(object, heap, named);
+            } else {
+                *input = self.name(self.alias(*input), heap, named);
             }
         }
         inputs

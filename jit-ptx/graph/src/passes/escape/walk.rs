@@ -45,6 +45,8 @@ pub(super) struct Walk<'a> {
     aliases: NodeMap<Option<Value>>,
     /// The heap at the head of each loop, and the objects that stand for another one in each turn.
     pub loops: HashMap<NodeId, (Heap, Vec<ObjectId>)>,
+    /// Whether each state that has been asked about has an alias of an object in it.
+    pub naming_states: NodeMap<Option<bool>>,
     /// The newest copy of each state.
     pub copied_states: HashMap<NodeId, NodeId>,
     /// The first number that no [`Op::Virtual`] has yet.
@@ -58,8 +60,20 @@ impl<'a> Walk<'a> {
         let identity = |node| if let Op::Virtual { identity, .. } = *graph.op(node) { identity + 1 } else { 0 };
         let first_identity = graph.nodes_of(OpKind::Virtual).map(identity).max().unwrap_or(0);
         let (aliases, (edits, loops, copied_states)) = (graph.side_table(None), Default::default());
-        let start = graph.mark();
-        let mut walk = Self { graph, vm, cfg, objects, edits, aliases, loops, copied_states, first_identity, start };
+        let (start, naming_states) = (graph.mark(), graph.side_table(None));
+        let mut walk = Self {
+            graph,
+            vm,
+            cfg,
+            objects,
+            edits,
+            aliases,
+            loops,
+            naming_states,
+            copied_states,
+            first_identity,
+            start,
+        };
         // For each block that can be reached: the flow at its end, and the one successor that it goes to, if known.
         let mut at_ends: Vec<Option<(Flow, Option<NodeId>)>> = Vec::with_capacity(cfg.blocks.len());
         for (index, block) in cfg.blocks.iter().enumerate() {
@@ -99,6 +113,7 @@ impl<'a> Walk<'a> {
         self.objects.new_bans.push(id);
     }
 
+    #[inline]
     pub fn alias(&self, node: NodeId) -> Value {
         node.present().and_then(|node| self.aliases[node]).unwrap_or(Value::Real(node))
     }
@@ -118,6 +133,7 @@ impl<'a> Walk<'a> {
     }
 
     /// A value that is being used. If it comes back virtual, the heap has its contents.
+    #[inline]
     pub fn current(&mut self, heap: &Heap, value: Value) -> Value {
         let Value::Virtual(id) = value else { return value };
         match heap.get(id) {
@@ -135,6 +151,11 @@ impl<'a> Walk<'a> {
 
     /// Returns the result of the node's check, if the objects decide it.
     fn visit(&mut self, node: NodeId, flow: &mut Flow) -> Option<bool> {
+        let is_allocation = matches!(self.graph.kind(node), OpKind::NewInstance | OpKind::NewArray | OpKind::Box);
+        if flow.heap.is_empty() && !is_allocation {
+            flow.checkpoints = None;
+            return None;
+        }
         let op = self.graph.op(node).clone();
         if op.begins_block() {
             flow.checkpoints.take_if(|_| op == Op::Catch);
@@ -157,15 +178,12 @@ impl<'a> Walk<'a> {
                 self.edits.push(Edit::SetInput { node, index, value });
             }
         }
-        if op.has_state() && flow.heap.iter().next().is_some() {
+        if op.has_state() && (self.names_objects(self.graph.input(node, 0)) || flow.heap.locked().next().is_some()) {
             let value = self.describe(self.graph.input(node, 0), &flow.heap);
             self.edits.push(Edit::SetInput { node, index: 0, value });
         }
         flow.checkpoints.take_if(|_| op == Op::MonitorExit || !matches!(Effect::of(self.graph, node), Effect::None));
-        if matches!(
-            op.kind(),
-            OpKind::Guard | OpKind::Poll | OpKind::Call | OpKind::NewInstance | OpKind::NewArray | OpKind::Box
-        ) {
+        if is_allocation || matches!(op.kind(), OpKind::Guard | OpKind::Poll | OpKind::Call) {
             flow.pass_site(node);
         }
         outcome

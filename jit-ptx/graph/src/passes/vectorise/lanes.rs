@@ -99,13 +99,13 @@ impl Planner<'_> {
     }
 
     fn induction(&mut self, phi: NodeId, lane: Cell) -> Option<u32> {
-        let step = self.graph.step_of(phi, self.body.head)?;
+        let (first, step) = self.progression(phi)?;
         let mut turn = self.add(Cell::I32, Step::Turn);
         if lane == Cell::I64 {
             turn = self.zero_extend(turn)?;
         }
         let a = if step == 1 { turn } else { self.with_bits(BinaryOp::Multiply, turn, step, lane)? };
-        let b = self.value(self.graph.input(phi, 1), lane)?;
+        let b = self.value(first, lane)?;
         Some(self.add(lane, Step::Binary { op: BinaryOp::Add, a, b }))
     }
 
@@ -137,6 +137,10 @@ impl Planner<'_> {
             UnaryOp::Abs => self.with_bits(BinaryOp::And, a, !sign, lane)?,
             UnaryOp::SquareRoot | UnaryOp::Floor | UnaryOp::Ceiling | UnaryOp::Round => {
                 self.add(lane, Step::Unary { op, a })
+            }
+            UnaryOp::BitCount => {
+                let count = self.add(from, Step::Unary { op, a });
+                self.resize(count, from, lane)
             }
             UnaryOp::Reinterpret { .. } => a,
             UnaryOp::ZeroExtend if lane == Cell::I64 => self.zero_extend(a)?,

@@ -40,12 +40,19 @@ impl Pass for Vectorise {
                     && body.turns(graph) >= LEAST_TURNS
                     && body.stride.abs() == 1
                 {
-                    Planner::new(graph, &body).vectorise();
+                    [false, true].into_iter().find_map(|descends| Planner::new(graph, &body, descends).vectorise());
                 }
             }
         });
         Ok(())
     }
+}
+
+/// The value of a phi to which each turn adds `step`.
+fn after_turns(graph: &mut Graph, phi: NodeId, step: i64, turns: NodeId) -> NodeId {
+    let turns = if graph.ty(phi) == Type::Int { graph.convert(turns, Type::Int) } else { turns };
+    let travelled = graph.binary_with(BinaryOp::Multiply, turns, step);
+    graph.binary(BinaryOp::Add, graph.input(phi, 1), travelled)
 }
 
 /// A load or a store that has been planned.
@@ -69,6 +76,8 @@ struct Reduction {
 struct Planner<'a> {
     graph: &'a mut Graph,
     body: &'a Body,
+    /// The indices fall, so the turns are numbered from the last.
+    descends: bool,
     steps: Vec<(Cell, Step)>,
     /// Each with its array and its first index.
     streams: Vec<[NodeId; 2]>,
@@ -79,9 +88,9 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(graph: &'a mut Graph, body: &'a Body) -> Self {
+    fn new(graph: &'a mut Graph, body: &'a Body, descends: bool) -> Self {
         let (steps, streams, scalars, accesses, values) = Default::default();
-        Self { graph, body, steps, streams, scalars, accesses, values }
+        Self { graph, body, descends, steps, streams, scalars, accesses, values }
     }
 
     fn vectorise(mut self) -> Option<()> {
@@ -101,13 +110,12 @@ impl<'a> Planner<'a> {
         let count = self.count();
         let Self { graph, body, .. } = self;
         let inputs = [&[count], self.streams.as_flattened(), &self.scalars].concat();
-        let op = Op::VectorLoop { streams: self.streams.len() as u32, steps: self.steps.into() };
+        let op =
+            Op::VectorLoop { descends: self.descends, streams: self.streams.len() as u32, steps: self.steps.into() };
         let made = graph.add_before(graph.input(body.head, 0), op, &inputs, Stamp::between(Type::Long, 0, 1 << 32));
         for &phi in &body.phis {
             if let Some(step) = graph.step_of(phi, body.head) {
-                let turns = if graph.ty(phi) == Type::Int { graph.convert(made, Type::Int) } else { made };
-                let travelled = graph.binary_with(BinaryOp::Multiply, turns, step);
-                let first = graph.binary(BinaryOp::Add, graph.input(phi, 1), travelled);
+                let first = after_turns(graph, phi, step, made);
                 graph.set_input(phi, 1, first);
             }
         }
@@ -139,12 +147,17 @@ impl<'a> Planner<'a> {
         self.scalars.len() as u32 - 1
     }
 
-    /// The first value of an index, and what each turn adds to it.
+    /// The value of an index in the turn numbered zero, and what each higher number adds to it.
     fn progression(&mut self, index: NodeId) -> Option<(NodeId, i64)> {
         if !self.body.varying.contains(&index) {
             return Some((index, 0));
         } else if let Some(step) = self.graph.step_of(index, self.body.head) {
-            return Some((self.graph.input(index, 1), step));
+            if !self.descends {
+                return Some((self.graph.input(index, 1), step));
+            }
+            let count = self.count();
+            let last = self.graph.binary_with(BinaryOp::Add, count, -1);
+            return Some((after_turns(self.graph, index, step, last), step.wrapping_neg()));
         }
         let Op::Binary { op: op @ (BinaryOp::Add | BinaryOp::Subtract) } = *self.graph.op(index) else { return None };
         let [a, b] = self.graph.operands(index);
@@ -202,7 +215,7 @@ impl<'a> Planner<'a> {
         }
         if earlier.first.0 == later.first.0 && !steps.iter().any(|step| matches!(step, Step::LoadOne { .. })) {
             let streams = steps.map(|step| step.element().map(|(stream, _)| stream));
-            match later.first.1 - earlier.first.1 {
+            match (later.first.1 - earlier.first.1) * if self.descends { -1 } else { 1 } {
                 distance if (-MAX_OFFSET..=0).contains(&distance) => return Some(()),
                 1..LEAST_DISTANCE if streams[0] == streams[1] => return None,
                 _ => {}

@@ -4,7 +4,7 @@ use cortado_api::abi::{ImplicitException, REGISTER_ARGUMENTS, Stub};
 use cortado_api::{BoxCache, ClassId, MethodRef, Trap};
 use cortado_classfile::Kind;
 use cortado_graph::ir::{Access, BOX_BYTES, Cell, Constant, Exceptions, NodeId, Op, OpKind, Type};
-use cortado_graph::passes::LARGEST_WITHOUT_BARRIERS;
+use cortado_graph::passes::size_without_barriers;
 use regalloc2::{Operand, VReg};
 
 use super::Lowering;
@@ -39,6 +39,14 @@ impl Passing {
 fn construct(masm: &mut MacroAssembler, at: &mut Context, stub: Stub, arguments: &[Source], result: Slot) {
     at.site(masm.call_stub(stub, arguments));
     masm.mov(true, at.reg(result), stub_argument(0));
+}
+
+/// The barrier for the stores that have none, into an object of this size that may be old already.
+fn dirty_whole(masm: &mut MacroAssembler, object: Reg, size: Option<u32>) {
+    if let Some(size) = size {
+        masm.write_barrier(object.at(0));
+        masm.write_barrier(object.at(size as i32 - 1));
+    }
 }
 
 impl Lowering<'_> {
@@ -219,7 +227,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn new_instance(&mut self, node: NodeId, class: ClassId, size: Option<u32>) {
-        let result = self.early_result(node);
+        let (result, unguarded) = (self.early_result(node), size_without_barriers(self.graph, node));
         self.site(node, SiteKind::Stub);
         self.effect(move |masm, at| {
             let object = at.reg(result);
@@ -228,11 +236,7 @@ impl Lowering<'_> {
                 |masm, full| masm.allocate_instance(object, class, size, full),
                 |masm| {
                     construct(masm, at, Stub::NewInstance, &[id(class)], result);
-                    // The stores that follow have no barrier, and this object may be old already.
-                    if size <= LARGEST_WITHOUT_BARRIERS {
-                        masm.write_barrier(object.at(0));
-                        masm.write_barrier(object.at(size as i32 - 1));
-                    }
+                    dirty_whole(masm, object, unguarded);
                 },
             );
         });
@@ -263,13 +267,16 @@ impl Lowering<'_> {
     pub(super) fn new_array(&mut self, node: NodeId, kind: Kind) {
         let [_, class, length] = self.graph.operands(node);
         let (class, length) = (self.reg_or_immediate(class), self.reg_or_immediate(length));
-        let result = self.early_result(node);
+        let (result, unguarded) = (self.early_result(node), size_without_barriers(self.graph, node));
         self.site(node, SiteKind::Stub);
         self.effect(move |masm, at| {
             let (array, class, length) = (at.reg(result), at.source(class), at.source(length));
             masm.with_slow_path(
                 |masm, full| masm.allocate_array(array, class, kind, length, full),
-                |masm| construct(masm, at, Stub::NewArray, &[class, length], result),
+                |masm| {
+                    construct(masm, at, Stub::NewArray, &[class, length], result);
+                    dirty_whole(masm, array, unguarded);
+                },
             );
         });
     }

@@ -153,12 +153,20 @@ impl Lowering<'_> {
     }
 
     pub(super) fn guard(&mut self, node: NodeId, condition: ir::Condition, trap: Option<Trap>) {
-        let [_, a, b] = self.graph.operands(node);
+        let ([_, a, b], mut condition, mut faults) = (self.graph.operands(node), condition, self.checks_null(node));
+        if let Test::InstanceOf { null: null @ Null::Fails, .. } = &mut condition.test
+            && self.masm.may_fault
+            && condition.holds
+            && trap.is_some()
+        {
+            (*null, faults) = (Null::Impossible, true);
+        }
         let question = self.question(condition, a, b);
         self.site(node, SiteKind::Exit(trap));
         self.check(move |masm, at| {
             let (passed, failed) = (masm.label(), masm.cold(|masm| at.site(masm.call_stub(Stub::Interpret, &[]))));
-            let yes = question.ask(masm, at, Some([passed, failed]));
+            let ask = |masm: &mut MacroAssembler| question.ask(masm, at, Some([passed, failed]));
+            let yes = if faults { masm.faulting_to(failed, ask) } else { ask(masm) };
             masm.jump_if(yes.negated(), failed);
             masm.bind(passed);
         });

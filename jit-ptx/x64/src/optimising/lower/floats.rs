@@ -5,7 +5,7 @@ use cortado_graph::ir::{BinaryOp, NodeId, Type, UnaryOp};
 
 use super::Lowering;
 use crate::asm::*;
-use crate::masm::{MacroAssembler, OutOfLine};
+use crate::masm::{FLOAT_SCRATCH, MacroAssembler, OutOfLine};
 
 impl Lowering<'_> {
     pub(super) fn float_binary(&mut self, node: NodeId, op: BinaryOp) {
@@ -15,18 +15,48 @@ impl Lowering<'_> {
             BinaryOp::Multiply => (Arithmetic::Mul, self.commuted(node)),
             BinaryOp::Subtract => (Arithmetic::Sub, self.graph.operands(node)),
             BinaryOp::Divide => (Arithmetic::Div, self.graph.operands(node)),
+            BinaryOp::Remainder => return self.float_remainder(node),
             _ => {
                 let [a, b] = self.graph.operands(node);
                 let (a, b, result) = (self.reg(a), self.reg(b), self.result(node));
-                return self.pure(move |masm, at| match op {
-                    BinaryOp::Remainder => masm.float_remainder(double, at.xmm(result), at.xmm(a), at.xmm(b)),
-                    _ => extreme(masm, op == BinaryOp::Min, double, [result, a, b].map(|slot| at.xmm(slot))),
+                return self.pure(move |masm, at| {
+                    extreme(masm, op == BinaryOp::Min, double, [result, a, b].map(|slot| at.xmm(slot)))
                 });
             }
         };
         let form = MacroAssembler::float_form(op, double);
         let (a, b, result) = (self.reg(a), self.rm(b), self.result(node));
         self.pure(move |masm, at| masm.emit_vex(form, at.xmm(result), at.xmm(a), at.rm(b)));
+    }
+
+    /// If the quotient is an exact integer, it is right or one too large, and either way the rest is not rounded.
+    fn float_remainder(&mut self, node: NodeId) {
+        let (double, [a, b]) = (self.is_wide(node), self.graph.operands(node));
+        let [spare, divisor] = [(); 2].map(|()| self.temporary_of(Type::Double));
+        let slots = [self.lasting(a), self.lasting(b), self.early_result(node), spare, divisor];
+        self.pure(move |masm, at| {
+            let ([a, b, rest, spare, divisor], quotient) = (slots.map(|slot| at.xmm(slot)), FLOAT_SCRATCH);
+            let quickly = |masm: &mut MacroAssembler, slowly| {
+                let (magnitude, sign, is_right) = (magnitude_bits(masm, double), masm.sign_bit(double), masm.label());
+                masm.emit_vex(form!(andps xmm0, xmm0), rest, a, magnitude);
+                masm.emit_vex(form!(andps xmm0, xmm0), divisor, b, magnitude);
+                masm.emit_vex(MacroAssembler::float_form(Arithmetic::Div, double), quotient, rest, divisor);
+                let exact = masm.constant(if double { 1e15_f64.to_bits().into() } else { 8e6_f32.to_bits().into() });
+                masm.compare_floats(double, quotient, exact);
+                masm.jump_if(Condition::AboveOrEqual, slowly);
+                round(masm, double, quotient, quotient, 1);
+                masm.emit_vex(form!(vfnmadd231ss xmm0, xmm0, xmm0).wide(double), rest, quotient, divisor);
+                masm.zero_float(spare);
+                masm.compare_floats(double, rest, spare.into());
+                masm.jump_if(Condition::Unordered, slowly);
+                masm.jump_if(Condition::AboveOrEqual, is_right);
+                masm.emit_vex(MacroAssembler::float_form(Arithmetic::Add, double), rest, rest, divisor);
+                masm.bind(is_right);
+                masm.emit_vex(form!(andps xmm0, xmm0), spare, a, sign);
+                masm.emit_vex(form!(orps xmm0, xmm0), rest, rest, spare);
+            };
+            masm.with_slow_path(quickly, |masm| masm.float_remainder(double, rest, a, b));
+        });
     }
 
     pub(super) fn fused_multiply_add(&mut self, node: NodeId) {
@@ -55,7 +85,7 @@ impl Lowering<'_> {
                     masm.emit_vex(form!(xorps xmm0, xmm0), to, from, sign);
                 }
                 UnaryOp::Abs => {
-                    let magnitude = masm.constant(if from_wide { i64::MAX as u128 } else { i32::MAX as u128 });
+                    let magnitude = magnitude_bits(masm, from_wide);
                     masm.emit_vex(form!(andps xmm0, xmm0), to, from, magnitude);
                 }
                 UnaryOp::SquareRoot => masm.emit_vex(form!(sqrtss xmm0, xmm0).double(from_wide), to, from, from),
@@ -72,6 +102,10 @@ impl Lowering<'_> {
             }
         });
     }
+}
+
+fn magnitude_bits(masm: &mut MacroAssembler, double: bool) -> Rm {
+    masm.constant(if double { i64::MAX as u128 } else { i32::MAX as u128 })
 }
 
 /// `mode` is the processor's number for the direction.

@@ -1,14 +1,15 @@
 //! Loads, stores and atomic updates.
 
-use cortado_api::abi::thread;
-use cortado_graph::ir::{Access, Cell, Constant, NodeId, Update};
-use regalloc2::Operand;
+use cortado_api::abi::{Stub, thread};
+use cortado_graph::ir::{Access, Cell, Constant, NodeId, Type, Update};
+use cortado_heap::layout::ARRAY_ELEMENTS;
+use regalloc2::{Operand, VReg};
 
 use super::Lowering;
 use crate::asm::*;
-use crate::masm::{MacroAssembler, SCRATCH, THREAD};
+use crate::masm::{FLOAT_SCRATCH, MacroAssembler, SCRATCH, THREAD};
 use crate::optimising::lir::{Context, Input};
-use crate::optimising::registers::general;
+use crate::optimising::registers::{float, general};
 
 impl Lowering<'_> {
     pub(super) fn load(&mut self, node: NodeId, access: Access) {
@@ -83,6 +84,48 @@ impl Lowering<'_> {
                 masm.write_barrier(address);
             }
         });
+    }
+
+    pub(super) fn copy(&mut self, node: NodeId, cell: Cell) {
+        let [source, from, target, to, count] = self.graph.operands(node);
+        let pointers =
+            [(source, from), (target, to)].map(|(array, index)| self.element_pointer(array, index, cell.shift()));
+        for (pointer, register) in pointers.into_iter().zip([RSI, RDI]) {
+            self.operand(Operand::reg_fixed_use(pointer, general(register)));
+        }
+        self.fixed(count, RDX);
+        [RSI, RDI, RDX, RAX].into_iter().for_each(|register| self.clobber(register));
+        (12..FLOAT_SCRATCH.0).for_each(|number| self.current.clobbers.add(float(Xmm(number))));
+        self.lir.needs_frame = true;
+        self.effect(move |masm, _| {
+            masm.mov(false, RDX, RDX);
+            masm.shift(Shift::Left, true, RDX, cell.shift());
+            // No collection can come between, so the barrier may come first.
+            if cell == Cell::Compressed {
+                masm.write_barriers(RDI, RDX, RAX);
+            }
+            masm.call_stub(Stub::Copy, &[]);
+        });
+    }
+
+    /// The address of an element, which must be used up before the next site.
+    pub(super) fn element_pointer(&mut self, array: NodeId, index: NodeId, shift: u8) -> VReg {
+        self.aside(|this| {
+            let offset = this
+                .immediate(index)
+                .and_then(|index| index.checked_mul(1 << shift)?.checked_add(ARRAY_ELEMENTS as i32));
+            let (array, index) = (this.reg(array), offset.ok_or_else(|| this.reg(index)));
+            let pointer = this.new_register(Type::Long);
+            let result = this.operand(Operand::reg_def(pointer));
+            this.pure(move |masm, at| {
+                let element = index.map(|offset| at.reg(array).at(offset)).unwrap_or_else(|index| {
+                    masm.mov(false, SCRATCH, at.reg(index));
+                    at.reg(array).at(ARRAY_ELEMENTS as i32).indexed(SCRATCH, shift)
+                });
+                masm.lea(true, at.reg(result), element);
+            });
+            pointer
+        })
     }
 
     pub(super) fn fence(&mut self, full: bool) {

@@ -10,6 +10,7 @@ mod conditions;
 mod floats;
 mod integers;
 mod memory;
+mod null_checks;
 mod operands;
 mod vectors;
 
@@ -119,11 +120,13 @@ impl Lowering<'_> {
             Op::Return => self.leave(node),
             Op::Unwind => self.unwind(node),
             Op::Deoptimise { trap } => self.deoptimise(node, trap),
+            Op::Guard { .. } if self.is_implicit(node) => {}
             Op::Guard { condition, trap } => self.guard(node, condition, trap),
             Op::EntryCheck | Op::Poll => self.check_stack_limit(node),
             Op::Load { access } => self.load(node, access),
             Op::Store { access, barrier } => self.store(node, access, barrier),
             Op::Atomic { access, update } => self.atomic(node, access, update),
+            Op::Copy { cell } => self.copy(node, cell),
             Op::Fence { full } => self.fence(full),
             Op::Divide { remainder } => self.divide(node, remainder),
             Op::Call { method, .. } => self.call(node, method),
@@ -134,7 +137,9 @@ impl Lowering<'_> {
             Op::NewException { exception, .. } => self.new_exception(node, exception),
             Op::InitialiseClass { class, flag, .. } => self.initialise(node, class, flag),
             Op::MonitorEnter | Op::MonitorExit => self.monitor(node),
-            Op::VectorLoop { streams, ref steps } => self.vector_loop(node, streams as usize, steps.clone()),
+            Op::VectorLoop { descends, streams, ref steps } => {
+                self.vector_loop(node, descends, streams as usize, steps.clone())
+            }
             Op::CurrentThread => self.current_thread(node),
             Op::ThreadState => self.thread_state(node),
             Op::KeepAlive => self.keep_alive(node),
@@ -148,6 +153,9 @@ impl Lowering<'_> {
             Op::Begin { .. } => graph.predecessor(node).into_iter().for_each(|split| self.take_result(split)),
             Op::Merge | Op::Loop | Op::Parameter { .. } | Op::Phi | Op::Constant { .. } | Op::Reduced { .. } => {}
             Op::State { .. } | Op::Virtual { .. } | Op::Fields { .. } => {}
+        }
+        if matches!(graph.kind(node), OpKind::Load | OpKind::Store) && self.checks_null(node) {
+            self.fail_on_fault(node);
         }
     }
 

@@ -173,7 +173,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn temporary(&mut self) -> Slot {
-        let value = self.new_register(Type::Long);
+        self.temporary_of(Type::Long)
+    }
+
+    pub(super) fn temporary_of(&mut self, ty: Type) -> Slot {
+        let value = self.new_register(ty);
         self.operand(Operand::reg_temp(value))
     }
 

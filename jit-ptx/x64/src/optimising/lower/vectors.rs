@@ -5,8 +5,7 @@
 
 use std::sync::Arc;
 
-use cortado_graph::ir::{Cell, NodeId, Op, Step, Type};
-use cortado_heap::layout::ARRAY_ELEMENTS;
+use cortado_graph::ir::{Cell, NodeId, Op, Step};
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos};
 
 use super::Lowering;
@@ -54,6 +53,7 @@ fn assign_registers(steps: &Steps) -> Option<Vec<Xmm>> {
 }
 
 struct VectorLoop {
+    descends: bool,
     steps: Steps,
     registers: Vec<Xmm>,
     count: Slot,
@@ -61,7 +61,7 @@ struct VectorLoop {
     pointers: Vec<Slot>,
     /// Each with whether it is floating-point.
     scalars: Vec<(Input, bool)>,
-    /// The turns made so far.
+    /// The turns made so far, or while it descends, those still to be made.
     made: Slot,
     temporary: Slot,
     /// Each reduction's step, and its result.
@@ -69,7 +69,7 @@ struct VectorLoop {
 }
 
 impl Lowering<'_> {
-    pub(super) fn vector_loop(&mut self, node: NodeId, streams: usize, steps: Steps) {
+    pub(super) fn vector_loop(&mut self, node: NodeId, descends: bool, streams: usize, steps: Steps) {
         let graph = self.graph;
         let (arrays, scalars) = graph.inputs(node)[1..].split_at(2 * streams);
         let reduced = graph.usages(node).iter().filter_map(|&user| match *graph.op(user) {
@@ -86,7 +86,7 @@ impl Lowering<'_> {
         let lane_of = |stream| steps.iter().find(|(_, step)| step.element().is_some_and(|(own, _)| own == stream));
         let pointers = (0..).zip(arrays.as_chunks().0).map(|(stream, &[array, first])| {
             let shift = lane_of(stream).map_or(0, |(lane, _)| lane.shift());
-            let pointer = self.aside(|this| this.element_pointer(array, first, shift));
+            let pointer = self.element_pointer(array, first, shift);
             self.operand(Operand::reg_use_at_end(pointer))
         });
         let pointers = pointers.collect();
@@ -95,7 +95,7 @@ impl Lowering<'_> {
         (lowest(&registers)..FLOAT_SCRATCH.0).for_each(|number| self.current.clobbers.add(float(Xmm(number))));
         let (count, made, temporary) = (self.lasting(graph.input(node, 0)), self.early_result(node), self.temporary());
         let results = reduced.into_iter().map(|(step, result)| (step, self.result(result))).collect();
-        let vector_loop = VectorLoop { steps, registers, count, pointers, scalars, made, temporary, results };
+        let vector_loop = VectorLoop { descends, steps, registers, count, pointers, scalars, made, temporary, results };
         self.effect(move |masm, at| vector_loop.emit(masm, at));
     }
 
@@ -107,17 +107,6 @@ impl Lowering<'_> {
         }
         let made = self.result(node);
         self.pure(move |masm, at| masm.zero(at.reg(made)));
-    }
-
-    /// The pointer must be used up before the next site.
-    fn element_pointer(&mut self, array: NodeId, index: NodeId, shift: u8) -> regalloc2::VReg {
-        let (array, index, pointer) = (self.reg(array), self.reg_or_immediate(index), self.new_register(Type::Long));
-        let result = self.operand(Operand::reg_def(pointer));
-        self.pure(move |masm, at| {
-            masm.mov_source(false, SCRATCH, at.source(index));
-            masm.lea(true, at.reg(result), at.reg(array).at(ARRAY_ELEMENTS as i32).indexed(SCRATCH, shift));
-        });
-        pointer
     }
 
     fn lasting_anywhere(&mut self, node: NodeId) -> Input {
@@ -135,17 +124,22 @@ impl VectorLoop {
         let (lanes, has_masks, done) = (masm.vector_bytes as i32 >> widest, masm.vector_bytes == 64, masm.label());
         let mut turns = Turns { plan: self, at, packed: Packed { masm, spare: SPARE }, lanes };
         turns.set_up(done);
-        if has_masks {
+        if has_masks && !self.descends {
             turns.align();
         }
         let repeats = (UNROLLED_STEPS / self.steps.len()).clamp(1, 4) as i32;
         turns.whole_steps(repeats);
-        if has_masks {
-            turns.partial_steps(done);
-        } else if repeats > 1 {
+        if repeats > 1 {
             turns.whole_steps(1);
         }
+        if has_masks {
+            turns.last_step(done);
+        }
         turns.packed.masm.bind(done);
+        if self.descends {
+            turns.packed.masm.neg(true, at.reg(self.made));
+            turns.packed.masm.alu(Alu::Add, true, at.reg(self.made), at.reg(self.count));
+        }
         turns.gather();
         turns.packed.finish();
     }
@@ -174,7 +168,8 @@ impl Turns<'_> {
     /// Fills the registers that last, and goes to `done` if the turns depend on each other.
     fn set_up(&mut self, done: Label) {
         let plan = self.plan;
-        self.packed.masm.zero(self.at.reg(plan.made));
+        let [count, made, _] = self.counters();
+        self.packed.masm.mov_source(true, made, if plan.descends { count.into() } else { 0.into() });
         for (&(lane, step), &register) in plan.steps.iter().zip(&plan.registers) {
             if let Step::Scalar { number } | Step::Carried { number, .. } = step {
                 match (self.at.rm(plan.scalars[number as usize].0), plan.scalars[number as usize].1) {
@@ -193,7 +188,8 @@ impl Turns<'_> {
     fn leave_unless_apart(&mut self, lane: Cell, earlier: u32, later: u32, done: Label) {
         let [count, _, temporary] = self.counters();
         let stays = |step: u32| matches!(self.plan.steps[step as usize].1, Step::LoadOne { .. });
-        let (from, to) = if stays(earlier) { (later, earlier) } else { (earlier, later) };
+        let (from, to) =
+            if stays(earlier) || self.plan.descends && !stays(later) { (later, earlier) } else { (earlier, later) };
         let (one_stays, from, to) = (stays(to), self.first_element(from), self.first_element(to));
         let masm = &mut *self.packed.masm;
         masm.lea(true, SCRATCH, to.plus(if one_stays { 0 } else { -1 }));
@@ -233,31 +229,36 @@ impl Turns<'_> {
     /// A loop that makes so many steps in each turn, while there is room for them.
     fn whole_steps(&mut self, repeats: i32) {
         let ([count, made, last], masm) = (self.counters(), &mut *self.packed.masm);
-        let after = masm.label();
-        masm.lea(true, last, count.at(-repeats * self.lanes));
+        let (after, turns) = (masm.label(), repeats * self.lanes);
+        let (has_room, advance, first) = match self.plan.descends {
+            true => (Condition::GreaterOrEqual, -turns, -self.lanes),
+            false => (Condition::LessOrEqual, turns, 0),
+        };
+        masm.lea(true, last, if self.plan.descends { Mem::absolute(turns as u32) } else { count.at(-turns) });
         masm.cmp(true, made, last);
-        masm.jump_if(Condition::Greater, after);
+        masm.jump_if(has_room.negated(), after);
         masm.align(32, 15);
         let again = masm.here();
-        (0..repeats).for_each(|repeat| self.step(repeat * self.lanes, false));
+        (0..repeats).for_each(|repeat| self.step(first + repeat * advance / repeats, false));
         let masm = &mut *self.packed.masm;
-        masm.alu(Alu::Add, true, made, repeats * self.lanes);
+        masm.alu(Alu::Add, true, made, advance);
         masm.cmp(true, made, last);
-        masm.jump_if(Condition::LessOrEqual, again);
+        masm.jump_if(has_room, again);
         masm.bind(after);
     }
 
-    fn partial_steps(&mut self, done: Label) {
+    fn last_step(&mut self, done: Label) {
         let ([count, made, turns], masm) = (self.counters(), &mut *self.packed.masm);
-        let again = masm.here();
-        masm.mov(true, turns, count);
-        masm.alu(Alu::Sub, true, turns, made);
-        masm.jump_if(Condition::LessOrEqual, done);
-        masm.mov_constant(SCRATCH, self.lanes as u64);
-        masm.cmp(true, turns, SCRATCH);
-        masm.cmov(Condition::Greater, true, turns, SCRATCH);
+        if self.plan.descends {
+            masm.mov(true, turns, made);
+            masm.zero(made);
+            masm.cmp(true, turns, 0);
+        } else {
+            masm.mov(true, turns, count);
+            masm.alu(Alu::Sub, true, turns, made);
+        }
+        masm.jump_if(Condition::Equal, done);
         self.partial_step();
-        self.packed.masm.jump(again);
     }
 
     /// Makes as many turns as the temporary says.
@@ -267,10 +268,12 @@ impl Turns<'_> {
         self.packed.masm.emit_vex(form!(bzhi rax, rax, rax), SCRATCH, turns, SCRATCH);
         self.packed.set_mask(SCRATCH);
         self.step(0, true);
-        self.packed.masm.alu(Alu::Add, true, made, turns);
+        if !self.plan.descends {
+            self.packed.masm.alu(Alu::Add, true, made, turns);
+        }
     }
 
-    /// Makes the turns that start so many `ahead` of those counted as made.
+    /// Makes the turns whose numbers start so many `ahead` of [`VectorLoop::made`].
     fn step(&mut self, ahead: i32, is_partial: bool) {
         let (plan, made) = (self.plan, self.at.reg(self.plan.made));
         let of = |step: u32| plan.registers[step as usize];
