@@ -148,6 +148,14 @@ public class Escapes {
         }
     }
 
+    static final Cell SHARED = new Cell(0);
+
+    static long lockedTwice(int i) {
+        Cell cell = SHARED;
+        long total = cell.bump() + cell.bump();
+        return (late(i) && Thread.holdsLock(cell) ? -1 : total) + cell.bump();
+    }
+
     static long caught(int i) {
         Cell cell = new Cell(i);
         try {
@@ -198,7 +206,7 @@ public class Escapes {
             Escapes::rareEscape, Escapes::escapeAfterAnEffect, Escapes::usedAfterEscape, Escapes::merged,
             Escapes::mergedButAlive, Escapes::eitherOfTwo, Escapes::roundALoop, Escapes::swapped, Escapes::previousTurn,
             Escapes::replacedField, Escapes::list, Escapes::cycle, Escapes::locked, Escapes::escapesLocked,
-            Escapes::caught, Escapes::arrays, Escapes::boxes, Escapes::comparedBoxes, Escapes::records,
+            Escapes::lockedTwice, Escapes::caught, Escapes::arrays, Escapes::boxes, Escapes::comparedBoxes, Escapes::records,
         };
         for (int index = 0; index < cases.length; index++) Check.coldAndHot("case " + index, CALLS, cases[index]);
     }

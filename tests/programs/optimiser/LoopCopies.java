@@ -82,6 +82,23 @@ public class LoopCopies {
         return copy[seed % 80] * 31L + to + spare;
     }
 
+    byte position;
+
+    static long carriedValues(int seed) {
+        LoopCopies cursor = Check.sink instanceof LoopCopies old ? old : new LoopCopies();
+        Check.sink = cursor;
+        short[] sums = new short[seed % 50 == 0 ? 0 : 40], other = seed % 2 == 0 ? sums : new short[40];
+        for (int at = 1; at < sums.length; at++) sums[at] = (short) (sums[at - 1] * 9 + other[at] + seed);
+        for (int at = sums.length - 2; at >= 0; at--) sums[at] = (short) (DATA[at] > 5 ? sums[at + 1] + 1 : other[at]);
+        long total = 0;
+        for (int at = 0; at < sums.length; at++) {
+            total += cursor.position;
+            cursor.position += (byte) sums[at];
+            total = total * 3 + cursor.position;
+        }
+        return total;
+    }
+
     static long strips(int seed) {
         int total = 0, at = seed;
         for (int limit = seed % 100 == 0 ? 20_000 + seed : seed + 100; at < limit; at += 2) total = total * 5 + at;
@@ -94,7 +111,7 @@ public class LoopCopies {
     public static void main(String[] args) {
         IntToLongFunction[] cases = {
             LoopCopies::fewTurns, LoopCopies::fewTurnsThatCatch, LoopCopies::nested, LoopCopies::invariantBranches,
-            LoopCopies::oftenEmpty, LoopCopies::companions, LoopCopies::strips,
+            LoopCopies::oftenEmpty, LoopCopies::companions, LoopCopies::carriedValues, LoopCopies::strips,
         };
         for (int index = 0; index < cases.length; index++) Check.coldAndHot("case " + index, CALLS, cases[index]);
     }

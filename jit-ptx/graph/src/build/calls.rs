@@ -68,7 +68,7 @@ impl Builder<'_> {
             }
             _ => 8f64.powi(self.top.outline.loop_depth(self.top.block) as i32),
         };
-        self.top.frequency * relative
+        self.top.frequency * relative.max(self.top.least_share())
     }
 
     fn is_running_loop(&self) -> bool {

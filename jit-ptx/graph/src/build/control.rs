@@ -168,9 +168,15 @@ impl Builder<'_> {
             self.guard(check.is(taken > 0), TrapReason::Unreached)?;
             return self.jump_to(if taken > 0 { target } else { next });
         }
+        if taken.min(not_taken) < MATURE_COUNT && self.has_trapped(TrapReason::Unreached) {
+            self.top.is_surprised = true;
+            self.callers.last_mut().into_iter().for_each(|caller| caller.is_surprised = true);
+        }
+        // The exit of a loop is rare by nature.
+        let least = if self.guess_probability(target, next) == 0.5 { self.top.least_share() } else { 0.0 };
         let probability = match taken + not_taken {
             0 => self.guess_probability(target, next),
-            total => (taken as f64 + 0.5) / (total as f64 + 1.0),
+            total => ((taken as f64 + 0.5) / (total as f64 + 1.0)).clamp(least, 1.0 - least),
         };
         let [yes, no] = self.split(check, probability);
         self.extend(yes, |builder| builder.jump_to(target))?;

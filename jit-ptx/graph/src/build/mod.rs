@@ -61,6 +61,8 @@ struct Activation<'a> {
     profile: Option<Profile<'a>>,
     /// How often the method runs for each entry of the compiled code.
     frequency: f64,
+    /// A branch here or in a callee has gone where the profile never saw it go, so low counts say little.
+    is_surprised: bool,
     /// The state of the frame that waits for this one.
     caller: NodeId,
     call_position: Option<PositionId>,
@@ -152,6 +154,7 @@ impl<'a> Activation<'a> {
             code: info.code.expect("a method with an outline has code"),
             profile: vm.profile(method),
             frequency,
+            is_surprised: false,
             caller: NodeId::ABSENT,
             call_position: None,
             lock: NodeId::ABSENT,
@@ -169,6 +172,11 @@ impl<'a> Activation<'a> {
 
     fn locals(&self) -> usize {
         self.code.max_locals.into()
+    }
+
+    /// The share of its runs in which any path is taken to run, whatever the profile says.
+    fn least_share(&self) -> f64 {
+        if self.is_surprised { 0.01 } else { 0.0 }
     }
 
     fn is_static(&self) -> bool {

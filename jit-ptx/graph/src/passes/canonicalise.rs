@@ -108,6 +108,7 @@ fn canonicalise(graph: &mut Graph, vm: &dyn VmView, node: NodeId) {
         }
         Op::Load { access } => known_load(graph, vm, access, graph.input(node, 0), graph.stamp(graph.input(node, 0))),
         Op::Divide { remainder } => graph.divide_by_constant(graph.input(node, 0), graph.input(node, 1), remainder),
+        Op::KeepAlive if graph.stamp(graph.input(node, 0)) == Stamp::Null => return graph.remove(node),
         Op::Phi => phi(graph, vm, node),
         Op::Unary { .. } | Op::Binary { .. } | Op::FusedMultiplyAdd | Op::Select { .. } => pure(graph, vm, node),
         _ => None,

@@ -51,7 +51,8 @@ impl Effect {
 #[derive(Default)]
 pub(super) struct LoopEffects {
     anything: bool,
-    writes: HashSet<AliasClass>,
+    /// With the store, if there is just one.
+    writes: HashMap<AliasClass, Option<NodeId>>,
     elements: HashSet<Option<Cell>>,
 }
 
@@ -63,7 +64,13 @@ impl LoopEffects {
             for &node in cfg.blocks[body.clone()].iter().flat_map(|block| &block.nodes) {
                 match Effect::of(graph, node) {
                     Effect::None => {}
-                    Effect::Writes(access) => _ = effects.writes.insert(AliasClass::of(access)),
+                    Effect::Writes(access) => {
+                        effects
+                            .writes
+                            .entry(AliasClass::of(access))
+                            .and_modify(|only| *only = None)
+                            .or_insert(Some(node));
+                    }
                     Effect::WritesElements(cell) => _ = effects.elements.insert(cell),
                     Effect::Anything => effects.anything = true,
                 }
@@ -73,10 +80,19 @@ impl LoopEffects {
         cfg.loops().map(effects_of).collect()
     }
 
+    /// Whether nothing but the loop's plain stores can change what a load gives.
+    fn is_in_sight(&self, access: Access) -> bool {
+        let is_copied_to = self.elements.iter().any(|&cell| AliasClass::of(access).is_among(cell));
+        !access.volatile && access.location.is_exact() && !self.anything && !is_copied_to
+    }
+
     /// Whether a load gives the same in every turn.
     pub fn preserves(&self, access: Access) -> bool {
-        let (class, is_plain) = (AliasClass::of(access), !access.volatile && access.location.is_exact());
-        let is_written = self.writes.contains(&class) || self.elements.iter().any(|&cell| class.is_among(cell));
-        access.location.is_immutable() || is_plain && !self.anything && !is_written
+        access.location.is_immutable() || self.is_in_sight(access) && !self.writes.contains_key(&AliasClass::of(access))
+    }
+
+    /// The one store that can change what a load gives.
+    pub fn only_store(&self, access: Access) -> Option<NodeId> {
+        *self.writes.get(&AliasClass::of(access)).filter(|_| self.is_in_sight(access))?
     }
 }

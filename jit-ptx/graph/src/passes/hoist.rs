@@ -16,7 +16,7 @@ use super::strips::mine_strips;
 use super::unroll::unroll_wholly;
 use crate::analysis::Cfg;
 use crate::fold::Check;
-use crate::ir::{Access, Graph, Location, NodeId, Op, OpKind, Stamp, Test};
+use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Stamp, Test};
 
 /// Work is hoisted from a block that runs in at least this share of the turns.
 const LEAST_SHARE: f64 = 0.1;
@@ -209,6 +209,8 @@ impl<'a> Loop<'a> {
                         Op::Load { access } if effects.preserves(access) => {
                             self.hoist_load(node, block, access, &doubtful)
                         }
+                        Op::Load { access } if self.options.keeps_polls && !is_strict => (effects.only_store(access))
+                            .is_some_and(|store| self.carry_load(node, store, access, &doubtful).is_some()),
                         _ => false,
                     };
                 if !is_hoisted && let Some(check) = Check::of(self.graph, node) {
@@ -234,16 +236,58 @@ impl<'a> Loop<'a> {
         if doubtful.contains(&base) || !self.is_invariant(base) || !self.is_invariant(index) {
             return false;
         }
+        let is_hoisted = self.check_index_in_front(block, access, address).is_some();
+        if is_hoisted {
+            self.graph.unlink(load);
+            self.load_in_front(load, access, address);
+        }
+        is_hoisted
+    }
+
+    /// Whatever kept an index in range may be a test that stays in the loop.
+    fn check_index_in_front(&mut self, block: usize, access: Access, [base, index]: [NodeId; 2]) -> Option<()> {
         if access.location == Location::Element {
-            // Whatever kept the index in range may be a test that stays in the loop.
-            let Some(trap) = self.trap_for(block, None) else { return false };
+            let trap = self.trap_for(block, None)?;
             let length = self.graph.add(Op::Load { access: Access::LENGTH }, &[base, NodeId::ABSENT], Stamp::LENGTH);
             let length = self.load_in_front(length, Access::LENGTH, [base, NodeId::ABSENT]);
             self.check_in_front(Check::new(Test::Below, index, length), trap);
         }
-        self.graph.unlink(load);
-        self.load_in_front(load, access, address);
-        true
+        Some(())
+    }
+
+    /// Replaces a load of what the turn before has stored with a phi. Only the first turn's value is loaded.
+    fn carry_load(&mut self, load: NodeId, store: NodeId, access: Access, doubtful: &HashSet<NodeId>) -> Option<()> {
+        // A reference would hide from the checks in the loop which object they are about.
+        (access.cell != Cell::Compressed).then_some(())?;
+        let ([base, index], [stored_base, stored_index, value]) =
+            (self.graph.operands(load), self.graph.operands(store));
+        let (header, [block, later]) = (self.body.start, [load, store].map(|node| self.cfg.block_of[node]));
+        let is_alike =
+            stored_base == base && matches!(*self.graph.op(store), Op::Store { access: own, .. } if own == access);
+        (is_alike && !doubtful.contains(&base) && self.is_invariant(base)).then_some(())?;
+        let comes_first = || {
+            block < later
+                || block == later
+                    && self.nodes_of(block).into_iter().find(|&it| it == load || it == store) == Some(load)
+        };
+        (self.cfg.is_innermost(header) && self.cfg.runs_every_turn(later, header) && comes_first()).then_some(())?;
+        let first_index = if index == stored_index {
+            Some(index).filter(|&index| self.is_invariant(index))?
+        } else {
+            let [(counter, behind), (same, ahead)] = [index, stored_index].map(|it| self.graph.split_constant(it));
+            let step = self.graph.step_of(counter.present().filter(|&counter| counter == same)?, self.head)?;
+            (behind + step == ahead)
+                .then(|| self.graph.binary_with(BinaryOp::Add, self.graph.input(counter, 1), behind))?
+        };
+        let address = [base, first_index];
+        self.check_index_in_front(block, access, address)?;
+        let first = self.graph.add(Op::Load { access }, &address, self.graph.stamp(load));
+        self.put_in_front(first);
+        let mut inputs = vec![self.graph.narrow(value, access.cell); 1 + self.graph.inputs(self.head).len()];
+        (inputs[0], inputs[1]) = (self.head, first);
+        let phi = self.graph.add(Op::Phi, &inputs, self.graph.stamp(load));
+        self.graph.replace(load, phi);
+        Some(())
     }
 
     /// Places an unlinked load, or replaces it with an equal one that is already there.

@@ -10,6 +10,7 @@ mod effects;
 mod escape;
 mod hoist;
 mod loads;
+mod locks;
 mod peel;
 mod selects;
 mod sink;
@@ -26,6 +27,7 @@ pub(crate) use effects::AliasClass;
 pub use escape::RemoveAllocations;
 pub use hoist::{HoistInvariants, OptimiseLoops};
 pub use loads::RemoveLoads;
+pub use locks::CoarsenLocks;
 pub use peel::Peel;
 pub use selects::ConvertBranches;
 pub use sink::SinkSums;
@@ -88,6 +90,7 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
         Box::new(Unswitch),
         Box::new(OptimiseLoops { speculates: true, keeps_polls: true }),
         Box::new(RemoveChecks { level: Level::O2 }),
+        Box::new(CoarsenLocks),
         Box::new(ConvertBranches),
         Box::new(Vectorise),
         Box::new(Unroll),

@@ -29,6 +29,6 @@ pub fn set_target(t: &mut Mutator, site: Handle, offset: usize, target: Handle) 
     drop(frozen);
     if is_relied_on {
         _ = changes(t, site.obj(t)).try_update(Relaxed, Relaxed, |count| count.checked_add(1));
-        vm().jit.invalidate_condemned(t, "a call site has a new target");
+        t.stop_the_world(|_, world| vm().jit.invalidate_condemned(world, "a call site has a new target"));
     }
 }

@@ -182,8 +182,10 @@ impl<'a> Walk<'a> {
             let value = self.describe(self.graph.input(node, 0), &flow.heap);
             self.edits.push(Edit::SetInput { node, index: 0, value });
         }
-        flow.checkpoints.take_if(|_| op == Op::MonitorExit || !matches!(Effect::of(self.graph, node), Effect::None));
-        if is_allocation || matches!(op.kind(), OpKind::Guard | OpKind::Poll | OpKind::Call) {
+        // An object with a finalizer must not be made twice.
+        let is_repeatable = !matches!(op, Op::MonitorExit | Op::NewInstance { size: None, .. });
+        flow.checkpoints.take_if(|_| !is_repeatable || !matches!(Effect::of(self.graph, node), Effect::None));
+        if is_allocation && is_repeatable || matches!(op.kind(), OpKind::Guard | OpKind::Poll | OpKind::Call) {
             flow.pass_site(node);
         }
         outcome
