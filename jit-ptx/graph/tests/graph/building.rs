@@ -46,17 +46,18 @@ fn a_counted_loop_loses_its_checks_and_its_poll_at_the_highest_level() {
 }
 
 #[test]
-fn a_small_loop_that_turns_often_is_unrolled() {
+fn a_sum_that_turns_often_is_vectorised() {
     let vm = Vm::new("([IIII)I", &SUM);
     vm.record(2, &[10, 1000]);
-    assert_eq!(counts(&vm, Level::O2, true, ["Loop", "If", "Load"]), [2, 2, 5]);
+    assert_eq!(counts(&vm, Level::O2, false, ["VectorLoop", "Reduced", "Loop"]), [1, 1, 1]);
 }
 
 #[test]
-fn a_check_that_failed_in_front_of_its_loop_stays_inside() {
+fn a_loop_whose_hoisted_check_failed_is_peeled_and_keeps_its_range_check() {
     let mut vm = Vm::new("([IIII)I", &SUM);
     vm.traps.push((0, TrapReason::LoopPredicate));
-    assert_eq!(counts(&vm, Level::O2, true, ["Guard"]), [2]);
+    assert_eq!(counts(&vm, Level::O2, true, ["Guard", "RangeCheck"]), [1, 1]);
+    assert_eq!(counts(&vm, Level::O2, false, ["NullCheck", "LoopPredicate"]), [1, 0]);
 }
 
 #[test]
