@@ -18,6 +18,9 @@ const SMALL_HEAP_GROWTH: usize = 32 * MEGABYTE;
 /// The share of the time that young collections may take before the smallest nursery doubles. It rises with the square
 /// root of the size, because each doubling costs more memory.
 const YOUNG_OVERHEAD: f64 = 0.01;
+/// What touching a region for the first time may cost, as in a virtual machine. The nursery grows only once its
+/// collections have cost as much as that would, so a short run never pays for it.
+const FIRST_TOUCH: Duration = Duration::from_micros(400);
 /// The share of the time that full collections may take for the sake of a smaller heap.
 const FULL_OVERHEAD: f64 = 0.02;
 /// After ageing has proved useless, this many collections promote every survivor before it is tried again.
@@ -41,6 +44,8 @@ pub struct Policy {
     pub old_limit: usize,
     /// The share of the time that the last young collection took.
     overhead: f64,
+    /// What young collections have cost while they took too much of the time, since the nursery's size changed.
+    excess: Duration,
     eager_collections_left: u32,
     phase: Phase,
 }
@@ -103,6 +108,7 @@ impl Policy {
             running: Duration::ZERO,
             old_limit: 0,
             overhead: 0.0,
+            excess: Duration::ZERO,
             eager_collections_left: 0,
             phase: Phase::Copying,
         };
@@ -169,18 +175,23 @@ impl Policy {
         };
         // If the program is building data that it will keep, a larger nursery would only take more memory.
         if is_whole && survived <= 0.5 {
-            self.follow_overhead(share(report.pause, report.running));
+            self.follow_overhead(report);
         }
     }
 
-    fn follow_overhead(&mut self, share: f64) {
+    fn follow_overhead(&mut self, report: &YoungReport) {
+        let share = share(report.pause, report.running);
         let tolerated = YOUNG_OVERHEAD * (self.nursery as f64 / SMALLEST_NURSERY as f64).sqrt();
         // One collection may be slow for touching fresh memory, so it takes two to change the size.
         let previous = std::mem::replace(&mut self.overhead, share);
         if share.min(previous) > tolerated {
-            self.grow_nursery(self.live);
+            self.excess += (report.pause + report.running).mul_f64(share.min(previous));
+            if self.excess > FIRST_TOUCH * self.nursery as u32 {
+                self.grow_nursery(self.live);
+            }
         } else if share.max(previous) < tolerated / 4.0 && !self.nursery_is_fixed {
             self.nursery = (self.nursery - self.nursery / 8).max(self.smallest_nursery());
+            self.excess = Duration::ZERO;
         }
     }
 
@@ -189,7 +200,7 @@ impl Policy {
         if !self.nursery_is_fixed {
             let limit = limit.max(self.modest_nursery).min(LARGEST_NURSERY).min(self.maximum / 3);
             self.nursery = (2 * self.nursery).min(limit).max(self.nursery);
-            self.overhead = 0.0;
+            (self.overhead, self.excess) = (0.0, Duration::ZERO);
         }
     }
 
@@ -249,11 +260,13 @@ mod tests {
     #[test]
     fn the_nursery_follows_the_cost_of_collections_unless_it_is_fixed() {
         let (mut free, mut fixed) = (policy(None), policy(Some(20 << 20)));
+        collect(&mut free, 3, 5000, fresh(1));
+        assert_eq!(free.eden(0), SMALLEST_NURSERY);
         collect(&mut free, 20, 5000, fresh(1));
         collect(&mut fixed, 20, 5000, fresh(1));
         assert_eq!((free.eden(0), fixed.eden(0)), (32 * MEGABYTE, 20 * MEGABYTE));
         overflow(&mut free, 5000, 100 * MEGABYTE);
-        collect(&mut free, 20, 5000, fresh(1));
+        collect(&mut free, 50, 5000, fresh(1));
         assert_eq!(free.eden(0), 100 * MEGABYTE);
         collect(&mut free, 200, 1, Copied::default());
         assert_eq!(free.eden(0), SMALLEST_NURSERY);
