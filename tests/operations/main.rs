@@ -19,6 +19,9 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operations");
 const MANIFEST: &str = "Premain-Class: Agent\nLauncher-Agent-Class: Agent\nMain-Class: Service\n\
                         Can-Retransform-Classes: TRUE\nBoot-Class-Path: missing.jar boot%20classes/\n";
 
+/// The JMX agent looks the machine's name up, which must not reach a name server.
+const LOOPBACK: &str = "-Djdk.net.hosts.file=hosts -Djava.rmi.server.hostname=127.0.0.1";
+
 /// A folder with `agent.jar`, which holds the agent and the service, and a class for the boot loader beside it.
 struct Installation {
     jdk: Jdk,
@@ -36,6 +39,8 @@ impl Installation {
         succeed(new.command(new.jdk.tool("javac"), "-d classes").args(sources));
         fs::create_dir(path.join("boot classes")).unwrap();
         fs::rename(path.join("classes/OnBootPath.class"), path.join("boot classes/OnBootPath.class")).unwrap();
+        let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+        fs::write(path.join("hosts"), format!("127.0.0.1 {machine}")).unwrap();
         fs::write(path.join("manifest"), MANIFEST).unwrap();
         succeed(&mut new.command(new.jdk.tool("jar"), "-c -f agent.jar -m manifest -C classes ."));
         new
@@ -50,7 +55,7 @@ impl Installation {
     /// Starts the deadlocked service, lets `visit` have its process id, and sends it `signal`.
     /// Returns its status and output.
     fn serve(&self, signal: i32, visit: impl FnOnce(i32)) -> (Option<i32>, String) {
-        let mut command = self.command(CORTADO, "-cp classes Service serve");
+        let mut command = self.command(CORTADO, &format!("{LOOPBACK} -cp classes Service serve"));
         // SAFETY: `signal` is safe between `fork` and `exec`. A shell starts background jobs deaf to `SIGINT`.
         unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
         let mut service = command.stdout(Stdio::piped()).spawn().unwrap();
@@ -118,11 +123,12 @@ fn jcmd_gets_answers_or_the_reason_for_none() {
             let ask = |command| {
                 run(&mut installation.command(installation.jdk.tool("jcmd"), &format!("{process} {command}")))
             };
-            replies.extend(["Thread.print", "JFR.start"].map(ask));
+            replies.extend(["Thread.print", "JFR.start", "ManagementAgent.start_local"].map(ask));
             socket = format!("/tmp/.java_pid{process}");
         });
         assert_shows_the_deadlock(&replies[0].stdout);
         assert!(replies[1].stderr.contains("Cortado does not support JFR.start"), "{}", replies[1].stderr);
+        assert!(replies[2].stdout.contains("executed successfully"), "{}", replies[2].stderr);
         assert!(!fs::exists(socket).unwrap());
     }
 }
@@ -130,14 +136,8 @@ fn jcmd_gets_answers_or_the_reason_for_none() {
 #[test]
 fn properties_start_the_jmx_agent() {
     let installation = &INSTALLATIONS[0];
-    // The agent looks the machine's name up, which must not reach a name server.
-    fs::write(
-        installation.folder.path().join("hosts"),
-        format!("127.0.0.1 {}", fs::read_to_string("/proc/sys/kernel/hostname").unwrap()),
-    )
-    .unwrap();
     let settings = ["port=0", "host=127.0.0.1", "authenticate=false", "ssl=false"];
-    let mut command = installation.command(CORTADO, "-Djdk.net.hosts.file=hosts -Djava.rmi.server.hostname=127.0.0.1");
+    let mut command = installation.command(CORTADO, LOOPBACK);
     command.args(settings.map(|setting| format!("-Dcom.sun.management.jmxremote.{setting}")));
     command.args([
         "--add-opens=jdk.management.agent/jdk.internal.agent=ALL-UNNAMED",

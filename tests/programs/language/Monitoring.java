@@ -65,6 +65,7 @@ public class Monitoring {
         while (!info.getGcCause().equals("System.gc()"));
         long kept = info.getGcInfo().getMemoryUsageAfterGc().values().stream().mapToLong(MemoryUsage::getUsed).sum();
         Check.show("collection", info.getGcAction(), info.getGcInfo().getId() > 0, kept > 8 << 20);
+        Check.show("own attributes", info.getGcInfo().values().size() > 6);
         Check.show("threshold", lowMemory.poll(1, TimeUnit.MINUTES).getType());
     }
 
@@ -73,6 +74,8 @@ public class Monitoring {
         contention();
         allocation();
         collections();
+        Check.show("code can be watched", ManagementFactory.getMemoryPoolMXBeans().stream()
+            .anyMatch(pool -> pool.getType() == MemoryType.NON_HEAP && pool.isUsageThresholdSupported()));
         HotSpotDiagnosticMXBean diagnostics = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
         for (String option : List.of("UseCompressedOops", "ObjectAlignmentInBytes", "MaxHeapSize", "NoSuchOption")) {
             Check.value(option, () -> diagnostics.getVMOption(option).getValue());
@@ -84,6 +87,7 @@ public class Monitoring {
                 try { server.getAttribute(bean, attribute.getName()); } catch (RuntimeMBeanException e) { unreadable.add(attribute.getName()); }
             }
         }
+        unreadable.removeIf(name -> name.contains("Threshold")); // Not every pool has thresholds.
         Check.show("unreadable", unreadable);
     }
 }

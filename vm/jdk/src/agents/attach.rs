@@ -15,7 +15,7 @@ use std::{fs, process};
 use cortado_runtime::gc;
 
 use super::{AgentJar, Entry};
-use crate::management::dump;
+use crate::management::{JMX_AGENT, dump};
 use crate::prelude::*;
 use crate::threads;
 
@@ -31,7 +31,8 @@ const BAD_JAR: i32 = 100;
 const BAD_VERSION: i32 = 101;
 const AGENT_FAILED: i32 = 102;
 
-const COMMANDS: &str = "GC.run\nThread.print\nVM.system_properties\nVM.uptime\nVM.version\nhelp\n";
+const COMMANDS: &str =
+    "GC.run\nManagementAgent.start_local\nThread.print\nVM.system_properties\nVM.uptime\nVM.version\nhelp\n";
 
 static SOCKET: OnceLock<PathBuf> = OnceLock::new();
 
@@ -112,6 +113,11 @@ fn execute(t: &mut Mutator, command: &str, first: &str, third: &str) -> Throws<R
         "threaddump" | "Thread.print" => dump::thread_dump(t),
         "GC.run" => {
             gc::collect(t);
+            String::new()
+        }
+        "ManagementAgent.start_local" => {
+            super::load_module(t, "jdk.management.agent")?;
+            t.call_named(JMX_AGENT, "startLocalManagementAgent", "()V", &[])?;
             String::new()
         }
         "VM.uptime" => format!("{:.3} s\n", library().started.elapsed().as_secs_f64()),

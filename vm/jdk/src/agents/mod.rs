@@ -6,7 +6,7 @@ mod transform;
 
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -57,8 +57,7 @@ pub fn start_all(t: &mut Mutator) -> Throws<()> {
 fn start(t: &mut Mutator, jar: AgentJar) -> Throws<()> {
     if jar.entry == Entry::Attached {
         jar.boot_class_path.iter().for_each(|path| library().boot_classes.append(path));
-        let (modules, name) = ("jdk/internal/module/Modules", strings::new(t, "java.instrument")?);
-        t.call_named(modules, "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;", &[name.into()])?;
+        load_module(t, "java.instrument")?;
     }
     if jar.entry != Entry::Launcher {
         append_to_class_path(t, &jar.path)?;
@@ -82,6 +81,12 @@ fn start(t: &mut Mutator, jar: AgentJar) -> Throws<()> {
     let options = jar.options.as_deref().map(|options| strings::new(t, options)).transpose()?;
     let arguments = [instrumentation.into(), strings::new(t, &jar.class)?.into(), options.into()];
     t.call_named(IMPLEMENTATION, method, "(Ljava/lang/String;Ljava/lang/String;)V", &arguments).map(drop)
+}
+
+/// Brings in a module of the JDK that the program was started without.
+fn load_module(t: &mut Mutator, name: &str) -> Throws<()> {
+    let (modules, name) = ("jdk/internal/module/Modules", strings::new(t, name)?);
+    t.call_named(modules, "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;", &[name.into()]).map(drop)
 }
 
 fn append_to_class_path(t: &mut Mutator, jar: &str) -> Throws<()> {
@@ -158,10 +163,4 @@ fn classes_where(t: &mut Mutator, is_wanted: impl Fn(ClassRef) -> bool) -> Throw
     // Making the array could unload them.
     classes.iter().for_each(|class| _ = t.handle(class.mirror_obj()));
     mirrors(t, classes)
-}
-
-impl Transformers {
-    fn exist(&self) -> bool {
-        self.exist.load(Relaxed)
-    }
 }

@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use cortado_runtime::HeapUsage;
 use cortado_runtime::gc_log::{self, Collection};
+use cortado_runtime::{Cause, HeapUsage};
 
 use super::notifications;
 use crate::prelude::*;
+use crate::reflect::boxes;
 
 known_fields! {
     "sun/management/MemoryPoolImpl" { IS_HEAP = "isHeap" }
@@ -48,7 +49,8 @@ pub fn register(natives: &mut Natives) {
         .native("getCollectionCount", |t, collector| Ok(totals(t, collector).count() as i64));
     natives
         .class("com/sun/management/internal/GcInfoBuilder")
-        .inert(&["getNumGcExtAttributes", "fillGcAttributeInfo"])
+        .leaf("getNumGcExtAttributes", leaf!(|_| 1i32))
+        .native("fillGcAttributeInfo", describe_own_attribute)
         .native("getLastGcInfo0", |t, (builder, collector)| {
             totals(t, collector).last.map(|last| describe(t, builder, &last)).transpose()
         });
@@ -84,9 +86,23 @@ pub fn uptime_at(moment: Instant) -> Value {
     Value::Long((moment - library().started).as_millis() as i64)
 }
 
+/// A `GcInfo` has no cause, but it has room for a collector's own attributes.
+fn describe_own_attribute(
+    t: &mut Mutator,
+    (_, _, _, names, types, descriptions): (Handle, Handle, i32, Handle, Handle, Handle),
+) -> Throws<()> {
+    for (texts, text) in [(names, "Explicit"), (descriptions, "Whether the collection was asked for")] {
+        let text = strings::new(t, text)?;
+        texts.set_element(t, 0, text);
+    }
+    types.set(t, cortado_heap::layout::ARRAY_ELEMENTS, u16::from(b'Z'));
+    Ok(())
+}
+
 /// A `GcInfo`.
 pub fn describe(t: &mut Mutator, builder: Handle, collection: &Collection) -> Throws<Handle> {
     let usage = boot_class(t, "java/lang/management/MemoryUsage")?;
+    let is_explicit = boxes::wrap(t, Kind::Boolean, (collection.cause == Cause::Explicit).into())?;
     let arguments = [
         builder.into(),
         Value::Long(collection.number as i64),
@@ -94,7 +110,7 @@ pub fn describe(t: &mut Mutator, builder: Handle, collection: &Collection) -> Th
         uptime_at(collection.end),
         array_of(t, usage, [collection.before, usage_of(false)], to_java)?.into(),
         array_of(t, usage, [collection.after, usage_of(false)], to_java)?.into(),
-        new_array_of(t, Class::object(), &[])?.into(),
+        new_array_of(t, Class::object(), &[is_explicit])?.into(),
     ];
     let descriptor = "(Lcom/sun/management/internal/GcInfoBuilder;JJJ[Ljava/lang/management/MemoryUsage;\
                       [Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;)V";
@@ -125,8 +141,10 @@ fn pools(t: &mut Mutator, wanted: &[bool]) -> Throws<Handle> {
     static POOLS: [OnceLock<Global>; 2] = [const { OnceLock::new() }; 2];
     let component = boot_class(t, "java/lang/management/MemoryPoolMXBean")?;
     array_of(t, component, wanted, |t, &is_heap| {
-        let (name, threshold) = if is_heap { ("Heap", Value::Long(0)) } else { ("Code Cache", Value::Long(-1)) };
-        let arguments = [is_heap.into(), threshold, threshold];
+        // A negative threshold is one that the pool does not have.
+        let (name, collection_threshold) =
+            if is_heap { ("Heap", Value::Long(0)) } else { ("Code Cache", Value::Long(-1)) };
+        let arguments = [is_heap.into(), Value::Long(0), collection_threshold];
         bean(t, &POOLS[usize::from(is_heap)], (HELPER, "createMemoryPool"), name, &arguments)
     })
 }

@@ -28,6 +28,7 @@ known_fields! {
     }
 }
 
+pub const JMX_AGENT: &str = "jdk/internal/agent/Agent";
 const NANOSECONDS_PER_MILLISECOND: u64 = 1_000_000;
 
 /// The table through which libmanagement calls the VM. It asks for the version, which is third. Any other call comes
@@ -54,7 +55,7 @@ pub fn start_agent(t: &mut Mutator) -> Throws<()> {
     if !wants_agent(&library().launch) {
         return Ok(());
     }
-    t.call_named("jdk/internal/agent/Agent", "startAgent", "()V", &[]).map(drop)
+    t.call_named(JMX_AGENT, "startAgent", "()V", &[]).map(drop)
 }
 
 pub fn register(natives: &mut Natives) {

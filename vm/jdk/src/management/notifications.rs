@@ -1,4 +1,4 @@
-//! Telling listeners of each collection, and of the heap's passing a threshold. A thread does it, once anyone listens.
+//! Telling listeners of each collection, and of a pool's passing a threshold. A thread does it, once anyone listens.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
@@ -25,19 +25,24 @@ struct Threshold {
     is_exceeded: AtomicBool,
 }
 
-/// For the heap at any time, and for the heap after a collection.
-static USAGE: Threshold = Threshold::new();
+static HEAP_USAGE: Threshold = Threshold::new();
+static CODE_USAGE: Threshold = Threshold::new();
+/// For the heap after a collection.
 static COLLECTION_USAGE: Threshold = Threshold::new();
+
+fn usage_threshold(t: &Mutator, pool: Handle) -> &'static Threshold {
+    if memory::is_heap(t, pool) { &HEAP_USAGE } else { &CODE_USAGE }
+}
 
 pub fn register(natives: &mut Natives) {
     // The library drops a notification that no one listens to.
     natives.class(COLLECTOR).native("setNotificationEnabled", |t, ()| start(t));
     natives
         .class("sun/management/MemoryPoolImpl")
-        .native("setPoolUsageSensor", |t, (_, sensor): (Handle, _)| USAGE.connect(t, sensor))
+        .native("setPoolUsageSensor", |t, (pool, sensor)| usage_threshold(t, pool).connect(t, sensor))
         .native("setPoolCollectionSensor", |t, (_, sensor): (Handle, _)| COLLECTION_USAGE.connect(t, sensor))
-        .leaf("setUsageThreshold0", leaf!(|_, _: Obj, _: i64, bytes: i64| USAGE.set(bytes)))
-        .leaf("setCollectionThreshold0", leaf!(|_, _: Obj, _: i64, bytes: i64| COLLECTION_USAGE.set(bytes)));
+        .native("setUsageThreshold0", |t, (pool, _, bytes): (_, i64, _)| usage_threshold(t, pool).set(bytes))
+        .native("setCollectionThreshold0", |_, (_, _, bytes): (Handle, i64, _)| COLLECTION_USAGE.set(bytes));
 }
 
 impl Threshold {
@@ -45,8 +50,9 @@ impl Threshold {
         Self { bytes: AtomicUsize::new(0), sensor: OnceLock::new(), is_exceeded: AtomicBool::new(false) }
     }
 
-    fn set(&self, bytes: i64) {
-        self.bytes.store(bytes as usize, Relaxed);
+    fn set(&self, bytes: usize) -> Throws<()> {
+        self.bytes.store(bytes, Relaxed);
+        Ok(())
     }
 
     fn connect(&self, t: &mut Mutator, sensor: Handle) -> Throws<()> {
@@ -83,14 +89,16 @@ fn serve(mut seen: Instant) {
         return threads::detach(t);
     }
     loop {
-        let patience = if USAGE.sensor.get().is_some() { WATCHFUL } else { RELAXED };
+        let patience = if HEAP_USAGE.sensor.get().is_some() { WATCHFUL } else { RELAXED };
         let collections = t.blocking(|| gc_log::wait_for_more(seen, patience));
         seen = collections.last().map_or(seen, |last| last.end);
         // A listener that throws, or a full heap, costs one round of notifications.
         t.scoped(|t| {
             _ = collections.iter().try_for_each(|collection| report(t, collection));
             t.take_pending();
-            _ = USAGE.check(t, memory::usage_of(true), false);
+            _ = HEAP_USAGE.check(t, memory::usage_of(true), false);
+            t.take_pending();
+            _ = CODE_USAGE.check(t, memory::usage_of(false), false);
             t.take_pending();
         });
     }
@@ -98,7 +106,7 @@ fn serve(mut seen: Instant) {
 
 fn report(t: &mut Mutator, collection: &Collection) -> Throws<()> {
     // Until a young collection the heap holds garbage that is about to go, so only what is left counts.
-    USAGE.check(t, collection.after, false)?;
+    HEAP_USAGE.check(t, collection.after, false)?;
     if collection.whole_heap {
         COLLECTION_USAGE.check(t, collection.after, true)?;
     }
