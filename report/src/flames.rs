@@ -63,7 +63,8 @@ impl<'a> Tree<'a> {
         html! {
             @for (method, callee) in callees {
                 @let (name, total) = (&self.records.names[method.0], callee.total());
-                @let level = Level::ALL.into_iter().max_by_key(|&level| callee.samples[level as usize]).map_or("", Level::name);
+                @let level = Level::ALL.into_iter()
+                    .max_by_key(|&level| callee.samples[level as usize]).map_or("", Level::name);
                 div style={ "width:" (format!("{:.2}", (1e4 * total as f64 / samples as f64).floor() / 100.0)) "%" } {
                     b.(level).inlined[2 * callee.inlined > total] tabindex="0"
                         title={ (name) "\n" (percent(total, all)) " of the samples, mostly at " (level) } {
@@ -78,5 +79,7 @@ impl<'a> Tree<'a> {
 
 pub fn draw(records: &Records) -> Markup {
     let (tree, samples) = (Tree::of(records), records.samples.len());
-    html! { div.flames { b.root tabindex="0" { "all " (samples) " samples" } (tree.callees(&tree.nodes[0], samples, 0)) } }
+    html! {
+        div.flames { b.root tabindex="0" { "all " (samples) " samples" } (tree.callees(&tree.nodes[0], samples, 0)) }
+    }
 }

@@ -79,5 +79,7 @@ fn summary(records: &Records) -> Markup {
         ("GC pauses", spent(pauses, "collections")),
         ("Kernels", spent(kernels, "runs")),
     ];
-    html! { dl.tiles { @for (name, (figure, detail)) in tiles { div { dt { (name) } dd { b { (figure) } (detail) } } } } }
+    html! {
+        dl.tiles { @for (name, (figure, detail)) in tiles { div { dt { (name) } dd { b { (figure) } (detail) } } } }
+    }
 }

@@ -96,16 +96,20 @@ impl Life<'_> {
             &Happening::Compiled { level, loop_entry, ref code_bytes, .. } => {
                 let (reason, sums) = self.decision(index, (level, loop_entry)).unwrap_or(("its counts", None));
                 let predicted = sums.and_then(|sums| sums.totals.iter().find(|total| total.level == level));
-                let pair = |predicted: Option<f64>, actual| html! { (predicted.map_or("–".into(), time)) " / " b { (time(actual)) } };
+                let pair = |predicted: Option<f64>, actual| {
+                    html! { (predicted.map_or("–".into(), time)) " / " b { (time(actual)) } }
+                };
+                let colour = if code_bytes.is_ok() { level.name() } else { "trouble" };
+                let ran = self.samples_after(index, level) as f64 * tick;
                 html! {
-                    td { i class=(if code_bytes.is_ok() { level.name() } else { "trouble" }) {} (version(level, loop_entry)) }
+                    td { i class=(colour) {} (version(level, loop_entry)) }
                     td {
                         @if let Some(sums) = sums { (choices(sums, level)) }
                         (reason)
                         @if let Err(failure) = code_bytes { "; it failed: " (failure) }
                     }
                     td.figure { (pair(predicted.map(|total| total.compile), milliseconds(*duration))) }
-                    td.figure { (pair(predicted.map(|total| total.run), self.samples_after(index, level) as f64 * tick)) }
+                    td.figure { (pair(predicted.map(|total| total.run), ran)) }
                 }
             }
             _ => return None,
@@ -139,7 +143,8 @@ fn choices(sums: &Sums, chosen: Level) -> Markup {
         ul.choices {
             li { "stay " (time(sums.forecast)) }
             @for &total in &sums.totals {
-                li.chosen[total.level == chosen] title={ (time(total.run)) " to run, " (time(total.compile)) " to compile" } {
+                li.chosen[total.level == chosen]
+                    title={ (time(total.run)) " to run, " (time(total.compile)) " to compile" } {
                     (total.level.name()) " " (time(sums.charged(total)))
                 }
             }

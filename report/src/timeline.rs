@@ -81,7 +81,8 @@ fn engines(records: &Records, scale: Scale) -> Markup {
             @for level in Level::ALL.into_iter().filter(|&level| column[level as usize] > 0) {
                 @let (own, above) = (column[level as usize], column[..level as usize].iter().sum());
                 rect class={ "column " (level.name()) } x=(format!("{:.2}", index as f64 * width))
-                    y=(format!("{:.1}", height(above))) width=(format!("{width:.2}")) height=(format!("{:.1}", height(own))) {
+                    y=(format!("{:.1}", height(above))) width=(format!("{width:.2}"))
+                    height=(format!("{:.1}", height(own))) {
                     title { (level.name()) ": " (own) " of " (total) " samples" }
                 }
             }
@@ -172,6 +173,8 @@ fn heap(records: &Records, scale: Scale) -> Markup {
     html! {
         polygon.committed points=(area(|usage| usage.committed)) {}
         polygon.used points=(area(|usage| usage.used)) {}
-        text.note x="6" y="12" { "at most " (megabytes(used)) " in use (dark), " (megabytes(committed)) " committed (light)" }
+        text.note x="6" y="12" {
+            "at most " (megabytes(used)) " in use (dark), " (megabytes(committed)) " committed (light)"
+        }
     }
 }

@@ -2,6 +2,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.LongSupplier;
@@ -17,8 +18,12 @@ public class Workloads {
     static long checksum;
 
     interface Term { long value(long x); }
-    record Sum(Term left, Term right) implements Term { public long value(long x) { return left.value(x) + right.value(x); } }
-    record Scaled(Term term, int factor) implements Term { public long value(long x) { return factor * term.value(x); } }
+    record Sum(Term left, Term right) implements Term {
+        public long value(long x) { return left.value(x) + right.value(x); }
+    }
+    record Scaled(Term term, int factor) implements Term {
+        public long value(long x) { return factor * term.value(x); }
+    }
     record Point(double x, double y) { Point towards(Point to) { return new Point((x + to.x) / 2, (y + to.y) / 2); } }
 
     static Term term(int depth) {
@@ -35,7 +40,7 @@ public class Workloads {
 
     static long text() {
         StringBuilder text = new StringBuilder();
-        for (String word : WORDS) text.append(word.toUpperCase(java.util.Locale.ROOT)).append(text.length()).append(',');
+        for (String word : WORDS) text.append(word.toUpperCase(Locale.ROOT)).append(text.length()).append(',');
         return text.toString().split(",").length;
     }
 
@@ -65,8 +70,8 @@ public class Workloads {
     public static void main(String[] args) {
         for (int index = 0; index < SIZE; index++) WORDS.add("user" + index * 7919 % 10_007 + "@host" + index + ".org");
         Term tree = term(12);
-        List<LongSupplier> workloads = List.of(Workloads::maps, Workloads::text, Workloads::patterns, Workloads::streams,
-            Workloads::arrays, Workloads::temporaries, () -> tree.value(checksum));
+        List<LongSupplier> workloads = List.of(Workloads::maps, Workloads::text, Workloads::patterns,
+            Workloads::streams, Workloads::arrays, Workloads::temporaries, () -> tree.value(checksum));
         for (LongSupplier workload : workloads) {
             long best = Long.MAX_VALUE, end = System.nanoTime() + NANOSECONDS_EACH;
             for (int round = 0; round < LEAST_ROUNDS || System.nanoTime() < end; round++) {

@@ -6,7 +6,7 @@ use super::{Graph, NodeId, OpKind};
 
 impl Graph {
     /// Control flows down the red edges, and values along the blue ones. A constant is drawn beside each of its
-    /// usages, and what only deoptimisation reads is left out: either would tie every part of the picture to every other.
+    /// usages, and what only deoptimisation reads is left out: either would tie every part of the picture to the rest.
     pub fn to_dot(&self) -> String {
         let mut out = String::from("digraph {\n  node [shape=box, style=filled, fontname=monospace, fontsize=10];\n");
         let is_constant = |node| self.op(node).kind() == OpKind::Constant;
