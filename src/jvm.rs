@@ -152,6 +152,17 @@ impl Jvm {
         let gpu = options.gpu();
         let config = self.plugins.config(&options, &gpu)?;
         HAS_VM.store(true, SeqCst);
+        let device = gpu.clone();
+        let at_end = move |status| {
+            at_end(status);
+            if device.is_busy() {
+                // SAFETY: this flushes C's streams and ends the process, as `exit` would but for its handlers.
+                unsafe {
+                    libc::fflush(std::ptr::null_mut());
+                    libc::_exit(status);
+                }
+            }
+        };
         let (config, outputs) = outputs::prepare(&options, &jdk, gpu, config)?;
         self.on_exit.splice(..0, outputs);
         let launch = Launch {

@@ -8,7 +8,7 @@ const OPERATION: f64 = 0.15;
 const DETOUR: f64 = 25e3;
 /// Following one reference while planning, and taking in one term that has to stay in order.
 const REFERENCE: f64 = 15.0;
-const TERM: f64 = 3.0;
+const TERM: f64 = 1.5;
 /// Waking the other cores: for all together, and for each.
 const WAKING: (f64, f64) = (30e3, 3e3);
 

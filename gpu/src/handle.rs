@@ -1,6 +1,7 @@
 //! The one device of a VM, opened when somebody first wants it.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once, OnceLock};
 use std::thread;
 
@@ -42,6 +43,7 @@ struct Shared {
     choice: Choice,
     open: Opener,
     background_start: Once,
+    is_wanted: AtomicBool,
     opened: OnceLock<Result<Arc<Supervised>>>,
 }
 
@@ -57,7 +59,13 @@ impl Gpu {
     }
 
     fn with_opener(choice: Choice, open: Opener) -> Gpu {
-        Gpu(Arc::new(Shared { choice, open, background_start: Once::new(), opened: OnceLock::new() }))
+        Gpu(Arc::new(Shared {
+            choice,
+            open,
+            background_start: Once::new(),
+            is_wanted: AtomicBool::new(false),
+            opened: OnceLock::new(),
+        }))
     }
 
     pub fn choice(&self) -> Choice {
@@ -81,6 +89,7 @@ impl Gpu {
     /// The device, or why there is none. The first call can take seconds.
     pub fn wait(&self) -> Result<Arc<dyn Device>> {
         let opened = self.0.opened.get_or_init(|| {
+            self.0.is_wanted.store(true, Relaxed);
             let device = (self.0.open)()?;
             self_test::run(&device).map_err(|error| {
                 Error::Unavailable(format!("{} failed its self-test: {error}", device.facts().name))
@@ -90,6 +99,14 @@ impl Gpu {
         let device = opened.clone()?;
         device.check_health()?;
         Ok(device)
+    }
+
+    /// Whether a thread may be inside the driver, whose exit handlers are then not safe to run.
+    pub fn is_busy(&self) -> bool {
+        match self.0.opened.get() {
+            Some(opened) => opened.as_ref().is_ok_and(|device| device.is_busy()),
+            None => self.0.is_wanted.load(Relaxed),
+        }
     }
 
     /// Does not open the device.

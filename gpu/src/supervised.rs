@@ -16,6 +16,8 @@ pub struct Traffic {
 pub struct Supervised {
     device: Arc<dyn Device>,
     fault: OnceLock<Error>,
+    /// Those that are under way.
+    requests: AtomicU64,
     launches: AtomicU64,
     bytes_to_device: AtomicU64,
     bytes_from_device: AtomicU64,
@@ -23,8 +25,8 @@ pub struct Supervised {
 
 impl Supervised {
     pub fn new(device: Arc<dyn Device>) -> Supervised {
-        let [launches, bytes_to_device, bytes_from_device] = Default::default();
-        Supervised { device, fault: OnceLock::new(), launches, bytes_to_device, bytes_from_device }
+        let [requests, launches, bytes_to_device, bytes_from_device] = Default::default();
+        Supervised { device, fault: OnceLock::new(), requests, launches, bytes_to_device, bytes_from_device }
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -35,13 +37,20 @@ impl Supervised {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.requests.load(Relaxed) > 0
+    }
+
     pub fn check_health(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
     }
 
     fn ask<T>(&self, request: impl FnOnce(&dyn Device) -> Result<T>) -> Result<T> {
         self.check_health()?;
-        request(&*self.device).inspect_err(|error| {
+        self.requests.fetch_add(1, Relaxed);
+        let answer = request(&*self.device);
+        self.requests.fetch_sub(1, Relaxed);
+        answer.inspect_err(|error| {
             if matches!(error, Error::Fault(_)) {
                 self.fault.get_or_init(|| error.clone());
             }

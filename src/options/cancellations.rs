@@ -1,13 +1,14 @@
 //! Flags that have no effect because of others.
 
 use super::Options;
-use crate::plugins::Jit;
+use crate::plugins::{Jit, Offload};
 
 impl Options {
     /// A sentence for each flag that another one cancels, or that Cortado cannot honour.
     pub fn cancellations(&self) -> Vec<String> {
         let has_passes = !self.disabled_passes.is_empty();
         let graph_flags = [
+            ("--offload=always", self.offload == Some(Offload::Always) && self.gc.as_deref() != Some("gpu")),
             ("--opt-level", self.opt_level.is_some()),
             ("--inliner", self.inliner.is_some()),
             ("--pass", !self.added_passes.is_empty()),

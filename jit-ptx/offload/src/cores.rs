@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use cortado_api::{Gang, Host, MethodRef, Outcome, Refusal, VmView};
 use cortado_graph::ir::Type;
-use cortado_graph::kernel::{Kernel, Launch, Operator, Output, combine};
+use cortado_graph::kernel::{Checks, Kernel, Launch, Operator, Output, combine};
 use cortado_math::Native;
 use cortado_x64::{KernelFrame, NativeKernel, Substitute};
 use parking_lot::Mutex;
@@ -50,25 +50,31 @@ struct Work<'a> {
 }
 
 impl CoreKernel {
-    pub fn compile(kernel: &Kernel, launch: &Launch, vm: &dyn VmView, may_use_avx512: bool) -> Result<Self, Refusal> {
+    pub fn compile(
+        kernel: &Kernel,
+        launch: &Launch,
+        checks: Checks,
+        vm: &dyn VmView,
+        may_use_avx512: bool,
+    ) -> Result<Self, Refusal> {
         let code = NativeKernel::compile(
-            &kernel.batch(vm)?,
-            launch.arguments.len() + 3,
+            &kernel.batch(vm, checks)?,
+            launch.arguments.len() + 4,
             (vm.target(), may_use_avx512),
             &|it| substitute(vm, it),
         );
         code.map(Self).map_err(|bailout| for_now(bailout.0))
     }
 
-    /// Runs a launch that cannot fail, each of whose iterations takes about `iteration` nanoseconds.
+    /// Runs the launch that it has the checks for. An iteration takes about so many nanoseconds. `None` if one fails.
     pub fn run(
         &self,
         (kernel, launch): (&Kernel, &Launch),
         host: &mut dyn Host,
         (gang, threads): (&Gang, usize),
         iteration: f64,
-    ) -> Result<Progress, Refusal> {
-        assert!(launch.cannot_fail);
+    ) -> Option<Progress> {
+        assert!(launch.cannot_fail || kernel.only_reads());
         let row_size = if let Output::Collect(row) = &kernel.output { row.size() } else { 0 };
         let mut rows = vec![0u8; row_size * launch.count as usize];
         let [fewest, most] = [SHORTEST_BATCH, LONGEST_BATCH].map(|time| ((time / iteration) as u64).max(1));
@@ -95,7 +101,7 @@ impl CoreKernel {
             host.pinning(&objects, &mut run);
         }
         if work.has_failed.into_inner() {
-            return Err(for_now("another thread replaced one of its objects meanwhile"));
+            return None;
         }
         let (count, (totals, busy)) = (work.next.into_inner(), work.done.into_inner());
         rows.truncate(row_size * count as usize);
@@ -104,16 +110,17 @@ impl CoreKernel {
             Output::Reduce(_) => Outcome::Reduced(totals.into_iter().map(Some).collect()),
             Output::Collect(_) => Outcome::Collected(rows),
         };
-        Ok(Progress { count, outcome, iteration: busy / count as f64 })
+        Some(Progress { count, outcome, iteration: busy / count as f64 })
     }
 
     /// Runs batches until none is left or the collector is waiting.
     fn take_part_in(&self, work: &Work<'_>) {
         let (start, mut frame, mut totals) = (Instant::now(), KernelFrame::default(), Vec::new());
-        let mut arguments = [&[0][..], &work.launch.arguments, &[0, work.rows]].concat();
+        let mut arguments =
+            [&[0][..], &work.launch.arguments, &[0, work.rows, work.has_failed.as_ptr() as u64]].concat();
         while let Some((first, end)) = work.take() {
             (arguments[0], arguments[1 + work.launch.arguments.len()]) = (first, end);
-            // SAFETY: the launch cannot fail, the rows have room for it, and `run` keeps its objects in place.
+            // SAFETY: the code checks what the plan has not proved, the rows have room, and `run` keeps its objects in place.
             match unsafe { self.0.run(&mut frame, &arguments) } {
                 [] => return work.has_failed.store(true, Relaxed),
                 [_, terms @ ..] => work.add_terms(&mut totals, terms),

@@ -2,9 +2,10 @@
 //!
 //! It joins the graph's kernels, the two back ends and the cost model. It sees the VM through [`Host`] alone.
 
+mod attempt;
 mod budget;
+mod code;
 mod cores;
-mod device;
 mod loops;
 mod probe;
 mod site;
@@ -95,7 +96,7 @@ fn for_now(reason: impl ToString) -> Refusal {
 }
 
 // SAFETY: a kernel runs only as planned from the values of that moment. On the device one that fails has no effect,
-// and the cores get only those that cannot fail.
+// and the cores get only those that cannot fail or store nothing.
 unsafe impl Offloader for Offload {
     fn is_eager(&self) -> bool {
         self.shared.mode == Mode::Always

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cortado_adaptive::{Demand, Supply, Venue, VenueModel, Verdict};
+use cortado_adaptive::{Demand, Supply, Venue, VenueModel};
 use cortado_api::{Host, Lease, Outcome, Refusal};
 use cortado_gpu::Device;
-use cortado_graph::kernel::{Checks, Effort, Kernel, Launch, Output};
+use cortado_graph::kernel::{Kernel, Launch};
 use cortado_ptx::{DeviceKernel, Error};
 
-use crate::cores::CoreKernel;
-use crate::device::DeviceCode;
+use crate::attempt::{Attempt, Done};
+use crate::code::Code;
 use crate::{Mode, Shared, for_now};
 
 /// A site gives up after so many kernels.
@@ -45,17 +45,16 @@ pub struct Site<B> {
     builds: u32,
     refusals: u64,
     small_runs: u32,
+    has_just_run: bool,
     pub model: VenueModel,
     /// What an iteration is thought to take at least, from watching the program's own code.
     pub least_iteration: Duration,
 }
 
-/// A kernel, and its code for each venue that it has been sent to.
 struct Compiled<B> {
     built: B,
     lease: Lease,
-    on_cores: Option<Result<CoreKernel, Refusal>>,
-    on_device: DeviceCode,
+    code: Code,
 }
 
 impl<B> Default for Site<B> {
@@ -65,6 +64,7 @@ impl<B> Default for Site<B> {
             builds: 0,
             refusals: 0,
             small_runs: 0,
+            has_just_run: false,
             model: VenueModel::default(),
             least_iteration: Duration::ZERO,
         }
@@ -91,61 +91,8 @@ pub struct Miss {
     pub least_turns: Option<u64>,
 }
 
-/// One offer, and what has been found out about it so far.
-struct Attempt<'a, S> {
-    shared: &'a Shared,
-    host: &'a mut dyn Host,
-    subject: &'a S,
-    device: Option<Arc<dyn Device>>,
-    demand: Demand,
-    verdict: Option<Verdict>,
-    least_turns: Option<u64>,
-}
-
-type Done = (Venue, Launch, Outcome);
-
 fn nanoseconds_since(start: Instant) -> f64 {
     start.elapsed().as_nanos() as f64
-}
-
-impl<S: Subject> Attempt<'_, S> {
-    fn wait_for_device(&mut self) {
-        self.host.blocking(&mut || self.device = self.shared.gpu.wait().ok());
-    }
-
-    fn supply(&self, idle_cores: usize) -> Supply {
-        let multiprocessors = self.device.as_ref().map(|device| device.facts().multiprocessors);
-        match S::IS_PARALLEL {
-            true => Supply { own_cores: self.shared.gang.size(), idle_cores: 0, multiprocessors },
-            false => Supply { own_cores: 1, idle_cores, multiprocessors },
-        }
-    }
-
-    fn set_demand(&mut self, kernel: &Kernel, effort: Effort) {
-        let Effort { work, breadth, references, bytes_read, bytes_written } = effort;
-        let cells = if let Output::Collect(row) = &kernel.output { row.0.len() as u64 } else { 0 };
-        let (iterations, bytes) = (self.demand.iterations, bytes_read.saturating_add(bytes_written.saturating_mul(2)));
-        let terms = if S::IS_PARALLEL { 0 } else { cells * iterations };
-        self.demand = Demand { iterations, operations: work, breadth, bytes, references, terms };
-    }
-
-    fn explain(&self, result: &Result<Done, Refusal>) {
-        self.shared.explain(self.host, || {
-            let kind = if S::IS_PARALLEL { "stream" } else { "loop" };
-            let verdict = match result {
-                Ok((Venue::Cores(cores), ..)) => format!("runs on {cores} cores"),
-                Ok((_, Launch { lane_bits: 0, .. }, _)) => "runs on the GPU".into(),
-                Ok(_) => "runs on the GPU, and so do the turns of an inner loop".into(),
-                Err(refusal) => format!("stays as it is: {refusal}"),
-            };
-            let figures = self.verdict.map(|verdict| {
-                let [expected, in_place] = [verdict.expected, verdict.in_place].map(|it| Duration::from_nanos(it as u64));
-                let Demand { iterations, operations, .. } = self.demand;
-                format!(" ({iterations} iterations of about {operations:.0} operations; {expected:.1?} expected, {in_place:.1?} as it is)")
-            });
-            (format!("the {kind} {verdict}"), figures.unwrap_or_default())
-        });
-    }
 }
 
 impl<B> Site<B> {
@@ -168,6 +115,7 @@ impl<B> Site<B> {
         let start = Instant::now();
         let result = self.run(&mut attempt);
         attempt.explain(&result);
+        self.has_just_run = result.is_ok();
         let Attempt { host, demand, least_turns, .. } = attempt;
         match result {
             Ok((venue, Launch { arguments, count, lane_bits, .. }, outcome)) => {
@@ -218,7 +166,7 @@ impl<B> Site<B> {
         }
         let built = built.map_err(|it| Refusal { is_temporary: it.is_temporary && self.builds < MAX_BUILDS, ..it })?;
         let lease = host.lease(&S::kernel(&built).assumptions, &S::kernel(&built).constants);
-        self.compiled = Some(Compiled { built, lease, on_cores: None, on_device: DeviceCode::default() });
+        self.compiled = Some(Compiled { built, lease, code: Code::default() });
         if host.renew(lease) { Ok(()) } else { Err(for_now("classes changed meanwhile")) }
     }
 
@@ -235,7 +183,7 @@ impl<B> Site<B> {
             let reason = if S::IS_PARALLEL { "there is no GPU" } else { "there is no GPU, and no other core is idle" };
             return Err(Refusal { reason: reason.into(), is_temporary: !S::IS_PARALLEL && shared.gang.size() > 1 });
         }
-        if shared.mode == Mode::Auto && self.compiled.is_none() && shared.budget.is_spent() {
+        if shared.mode == Mode::Auto && !self.has_just_run && shared.budget.is_spent() {
             return Err(for_now("too much time has gone into other kernels in vain"));
         }
         // A round that ends without a result has let the collector run, which ends its plan.
@@ -243,37 +191,42 @@ impl<B> Site<B> {
             self.prepare(attempt.host, attempt.subject)?;
             let start = Instant::now();
             let Some(launch) = self.plan(attempt, idle_cores)? else { continue };
-            let gang = shared.gang_owner.try_lock();
-            let obstacle = self
-                .obstacle_to_cores(attempt, &launch, idle_cores)
-                .or(gang.is_none().then(|| for_now("another loop has the cores")));
-            let mut supply = attempt.supply(if obstacle.is_some() { 0 } else { idle_cores });
-            let mut venue = self.choose(attempt, supply);
-            if let Some(device) = attempt.device.clone().filter(|_| venue == Venue::Gpu) {
-                let without_gpu = Supply { multiprocessors: None, ..supply };
-                let is_patient = shared.mode == Mode::Always
-                    || self.model.foresee(attempt.demand, without_gpu).expected > WORTH_WAITING;
-                let Compiled { built, on_device, .. } = self.compiled();
-                let spread = S::kernel(built).spread(attempt.host, &launch).unwrap_or_else(|| launch.clone());
-                let form = on_device.form(shared, attempt.host, &device, S::kernel(built), &spread)?;
-                if is_patient || form.is_loaded() {
-                    drop(gang);
-                    match self.run_on_device(attempt, (&form, &device), &spread, start)? {
-                        Some(outcome) => return Ok((venue, spread, outcome)),
-                        None => continue,
-                    }
-                }
-                supply = without_gpu;
-                venue = self.choose(attempt, supply);
+            if let Some(done) = self.launch(attempt, launch, idle_cores, start)? {
+                return Ok(done);
             }
-            return match (venue, obstacle) {
-                (Venue::Cores(cores), _) => self.run_on_cores(attempt, launch, cores, start),
-                (_, Some(obstacle)) if attempt.device.is_none() && !launch.cannot_fail => {
-                    Err(self.doubt(attempt.host, obstacle))
-                }
-                (_, Some(obstacle)) if attempt.device.is_none() => Err(obstacle),
-                _ => Err(for_now("moving it would not pay")),
-            };
+        }
+    }
+
+    /// `None` if it is worth trying again with every check in its place.
+    fn launch<S: Subject<Built = B>>(
+        &mut self,
+        attempt: &mut Attempt<'_, S>,
+        launch: Launch,
+        idle_cores: usize,
+        start: Instant,
+    ) -> Result<Option<Done>, Refusal> {
+        let (shared, obstacle) = (attempt.shared, self.obstacle_to_cores(attempt, &launch, idle_cores));
+        let gang = shared.gang_owner.try_lock();
+        let obstacle = obstacle.or(gang.is_none().then(|| for_now("another loop has the cores")));
+        let supply = attempt.supply(if obstacle.is_some() { 0 } else { idle_cores });
+        let mut venue = self.choose(attempt, supply);
+        if let Some(device) = attempt.device.clone().filter(|_| venue == Venue::Gpu) {
+            let without_gpu = Supply { multiprocessors: None, ..supply };
+            let is_patient =
+                shared.mode == Mode::Always || self.model.foresee(attempt.demand, without_gpu).expected > WORTH_WAITING;
+            let Compiled { built, code, .. } = self.compiled();
+            let spread = S::kernel(built).spread(attempt.host, &launch).unwrap_or_else(|| launch.clone());
+            let form = code.for_device(shared, attempt.host, &device, S::kernel(built), &spread)?;
+            if is_patient || form.is_loaded() {
+                drop(gang);
+                return self.run_on_device(attempt, (&form, &device), spread, start);
+            }
+            venue = self.choose(attempt, without_gpu);
+        }
+        match (venue, obstacle.filter(|_| attempt.device.is_none())) {
+            (Venue::Cores(cores), _) => self.run_on_cores(attempt, launch, cores, start),
+            (_, Some(obstacle)) if !launch.cannot_fail => Err(self.doubt(attempt.host, obstacle)),
+            (_, obstacle) => Err(obstacle.unwrap_or_else(|| for_now("moving it would not pay"))),
         }
     }
 
@@ -283,7 +236,7 @@ impl<B> Site<B> {
         attempt: &mut Attempt<'_, S>,
         idle_cores: usize,
     ) -> Result<Option<Launch>, Refusal> {
-        let (shared, Compiled { built, on_device, .. }) =
+        let (shared, Compiled { built, code, .. }) =
             (attempt.shared, self.compiled.as_ref().expect("it has been prepared"));
         let (kernel, (arguments, count)) = match attempt.subject.next_run(built, attempt.host) {
             Ok(run) => (S::kernel(built), run),
@@ -294,7 +247,11 @@ impl<B> Site<B> {
             attempt.least_turns = Some(2);
             return Err(for_now("its runs are too short"));
         }
-        attempt.set_demand(kernel, kernel.sketch(attempt.host, &arguments, count));
+        // Without references to follow, a plan costs no more than a sketch.
+        let planned =
+            (!kernel.follows_references()).then(|| kernel.plan(attempt.host, &arguments, count)).transpose()?;
+        let sketch = || kernel.sketch(attempt.host, &arguments, count);
+        attempt.set_demand(kernel, planned.as_ref().map_or_else(sketch, |launch| launch.effort));
         if shared.mode == Mode::Always {
             let least_turns = (SMALL_RUN / attempt.demand.operations) as u64;
             self.small_runs += u32::from(count < least_turns);
@@ -312,7 +269,9 @@ impl<B> Site<B> {
                 }
             }
         }
-        if let Some(refusal) = on_device.refusal().filter(|_| attempt.device.take().is_some() && S::IS_PARALLEL) {
+        if let Some(refusal) =
+            code.not_for_device.as_ref().filter(|_| attempt.device.take().is_some() && S::IS_PARALLEL)
+        {
             return Err(refusal.clone());
         }
         if shared.mode == Mode::Auto {
@@ -324,7 +283,7 @@ impl<B> Site<B> {
             .map_or(attempt.least_turns.is_some_and(|least| count < least), |it| it.venue == Venue::InPlace)
         {
             true => Err(for_now("moving it would not pay")),
-            false => kernel.plan(attempt.host, &arguments, count).map(Some),
+            false => planned.map_or_else(|| kernel.plan(attempt.host, &arguments, count), Ok).map(Some),
         }
     }
 
@@ -335,14 +294,14 @@ impl<B> Site<B> {
         idle_cores: usize,
     ) -> Option<Refusal> {
         let is_quick = launch.is_bounded && self.model.iteration(attempt.demand) <= LONGEST_ITERATION;
-        let Compiled { built, on_cores, .. } = self.compiled();
+        let Compiled { built, code, .. } = self.compiled();
         let follows_references = S::kernel(built).follows_references();
-        Some(for_now(match on_cores {
+        Some(for_now(match &code.not_for_cores {
             _ if S::IS_PARALLEL => "the GPU is not ready",
-            Some(Err(refusal)) => &refusal.reason,
-            _ if !launch.cannot_fail => "it might throw, so it needs a GPU",
+            Some(refusal) => &refusal.reason,
+            _ if !launch.cannot_fail && !S::kernel(built).only_reads() => "it might throw, so it needs a GPU",
             _ if follows_references && !is_quick => "an iteration might hold up the collector, so it needs a GPU",
-            _ if follows_references && idle_cores < attempt.shared.gang.size() => {
+            _ if follows_references && launch.cannot_fail && idle_cores < attempt.shared.gang.size() => {
                 "another thread might replace its objects"
             }
             _ => return None,
@@ -358,30 +317,36 @@ impl<B> Site<B> {
         }
     }
 
-    /// `None` if it is worth trying again with every check in its place.
+    /// Iteration `failed` needs the VM, or an earlier one does.
+    fn after_failure<S: Subject>(
+        &mut self,
+        attempt: &mut Attempt<'_, S>,
+        launch: &Launch,
+        failed: u64,
+    ) -> Result<Option<Done>, Refusal> {
+        if self.compiled().code.has_more_careful_form(launch) {
+            return Ok(None);
+        }
+        (attempt.demand.iterations, attempt.least_turns) = ((failed >> launch.lane_bits) + 1, None);
+        Err(self.doubt(attempt.host, for_now("an iteration throws, or does something else that takes the VM")))
+    }
+
     fn run_on_device<S: Subject>(
         &mut self,
         attempt: &mut Attempt<'_, S>,
         (form, device): (&DeviceKernel, &Arc<dyn Device>),
-        launch: &Launch,
+        launch: Launch,
         start: Instant,
-    ) -> Result<Option<Outcome>, Refusal> {
+    ) -> Result<Option<Done>, Refusal> {
         let was_loaded = form.is_loaded();
-        let outcome = attempt.shared.launcher.run(form, device, launch, attempt.host);
+        let outcome = attempt.shared.launcher.run(form, device, &launch, attempt.host);
         if was_loaded && outcome != Err(Error::Busy) {
             self.model.ran_on_gpu(attempt.demand, device.facts().multiprocessors, nanoseconds_since(start));
         }
-        let code = &mut self.compiled().on_device;
         match outcome {
-            Err(error @ Error::Failed { iteration }) => {
-                code.is_cautious = code.checks(launch) == Checks::Early;
-                if code.is_cautious {
-                    return Ok(None);
-                }
-                (attempt.demand.iterations, attempt.least_turns) = ((iteration >> launch.lane_bits) + 1, None);
-                Err(self.doubt(attempt.host, for_now(error)))
-            }
-            outcome => outcome.map(Some).map_err(for_now),
+            Ok(outcome) => Ok(Some((Venue::Gpu, launch, outcome))),
+            Err(Error::Failed { iteration }) => self.after_failure(attempt, &launch, iteration),
+            Err(error) => Err(for_now(error)),
         }
     }
 
@@ -391,21 +356,17 @@ impl<B> Site<B> {
         launch: Launch,
         cores: usize,
         start: Instant,
-    ) -> Result<Done, Refusal> {
+    ) -> Result<Option<Done>, Refusal> {
         let iteration = self.model.iteration(attempt.demand);
-        let Compiled { built, on_cores, .. } = self.compiled();
-        let kernel = S::kernel(built);
-        let code = on_cores.get_or_insert_with(|| {
-            CoreKernel::compile(kernel, &launch, attempt.host.view(), attempt.shared.may_use_avx512)
-        });
-        let progress = code.as_ref().map_err(Refusal::clone)?.run(
-            (kernel, &launch),
-            attempt.host,
-            (&attempt.shared.gang, cores),
-            iteration,
-        )?;
+        let Compiled { built, code, .. } = self.compiled();
+        let form = code.for_cores(attempt.shared, attempt.host, S::kernel(built), &launch)?;
+        let Some(progress) =
+            form.run((S::kernel(built), &launch), attempt.host, (&attempt.shared.gang, cores), iteration)
+        else {
+            return self.after_failure(attempt, &launch, launch.count - 1);
+        };
         let demand = Demand { iterations: progress.count, ..attempt.demand };
         self.model.ran_on_cores(demand, cores, nanoseconds_since(start), progress.iteration);
-        Ok((Venue::Cores(cores), Launch { count: progress.count, ..launch }, progress.outcome))
+        Ok(Some((Venue::Cores(cores), Launch { count: progress.count, ..launch }, progress.outcome)))
     }
 }

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
     /// It would throw, or do something else that takes the VM. An earlier one may have been stopped before it could.
-    #[error("an iteration needs the CPU")]
+    #[error("iteration {iteration} needs the CPU")]
     Failed { iteration: u64 },
     #[error("another thread is using the device")]
     Busy,

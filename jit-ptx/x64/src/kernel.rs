@@ -1,4 +1,4 @@
-//! Kernels that cannot fail, as code that any thread may run, whether the VM knows it or not.
+//! Kernels that need nothing of the VM, as code that any thread may run, whether the VM knows it or not.
 
 use std::arch::asm;
 

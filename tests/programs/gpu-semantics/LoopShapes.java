@@ -137,6 +137,15 @@ public class LoopShapes {
         }
     }
 
+    static void primes(boolean[] isPrime) {
+        // offloaded
+        for (int n = 2; n < isPrime.length; n++) { // on all cores
+            boolean found = false;
+            for (int divisor = 2; !found && divisor * divisor <= n; divisor++) found = n % divisor == 0;
+            isPrime[n] = !found;
+        }
+    }
+
     static void indirect(List<Integer> list, int[] order, int[] out) {
         // offloaded
         for (int i = 0; i < list.size(); i++) out[i] += list.get(i);
@@ -174,6 +183,9 @@ public class LoopShapes {
             char[] text = new char[N];
             tablesAndSwitches(bytes, a, new boolean[] {false, true}, text);
             unboundedTurns(out);
+            boolean[] isPrime = new boolean[N];
+            primes(isPrime);
+            System.out.println(Arrays.hashCode(isPrime));
             indirect(list, order, out);
             System.out.println(Arrays.hashCode(text) + " " + Arrays.hashCode(out));
         }

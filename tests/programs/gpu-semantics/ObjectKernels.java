@@ -109,6 +109,9 @@ public class ObjectKernels {
         double[] streamed = IntStream.range(0, N).parallel().mapToDouble(i -> waves(i * 0.37)).toArray();
         double[] inPlace = IntStream.range(0, N).mapToDouble(i -> waves(i * 0.37)).toArray();
         System.out.println(Arrays.equals(looped, inPlace) + " " + Arrays.equals(streamed, inPlace) + " " + (float) inPlace[N - 1]);
+        double[] strict = IntStream.range(0, N).mapToDouble(i -> StrictMath.sin(i * 1e5)).toArray();
+        // offloaded
+        System.out.println(IntStream.range(0, N).parallel().filter(i -> Math.abs(Math.sin(i * 1e5) - strict[i]) > 0x1p-52).count());
     }
 
     public static void main(String[] args) {

@@ -93,6 +93,20 @@ public class Reductions {
         return count;
     }
 
+    /** An iteration after the one that throws would never end. */
+    static long walks(int[] next, int count) {
+        long steps = 0;
+        try {
+            // offloaded
+            for (int i = 0; i < count; i++) { // on all cores
+                for (int at = i; at != 0; at = next[at]) steps++;
+            }
+        } catch (ArrayIndexOutOfBoundsException e) {
+            return -steps;
+        }
+        return steps;
+    }
+
     static String streams(int[] a, double[] reals) {
         // offloaded
         int last = Arrays.stream(a).parallel().filter(value -> value % 7 == 0).reduce((left, right) -> right).orElse(-1);
@@ -115,6 +129,12 @@ public class Reductions {
             }
             if (pass == 4) reals[N / 2] = Double.NaN;
             System.out.println(integers(a) + " " + lookalikes(a, new int[N]) + " " + pairs(a, 300));
+            int[] next = IntStream.range(0, N).map(i -> i / 2).toArray();
+            if (pass == 2) {
+                next[N / 2] = -1;
+                for (int i = N / 2 + 1; i < N; i++) next[i] = i;
+            }
+            System.out.println(walks(next, N));
             System.out.println(reals(reals) + " " + streams(a, reals));
             System.out.println(records(reals, a, -1) + ", " + records(reals, a, Double.NaN));
         }

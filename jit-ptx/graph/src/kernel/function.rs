@@ -5,7 +5,7 @@ use cortado_api::{
     ObjectConstant, Refusal, TrapReason, VmView,
 };
 
-use super::variants::return_on_failure;
+use super::variants::{return_on_failure, watch_alarm};
 use super::{Function, never, not_now};
 use crate::build::{BuiltGraph, UNKNOWN_CALLEE, build_kernel_method};
 use crate::fold::constant_of;
@@ -135,7 +135,10 @@ pub(super) fn constants_of(graph: &Graph) -> impl Iterator<Item = ObjectConstant
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Destination {
     Device,
-    Core,
+    /// The parameter that has the address of its alarm, if it needs one.
+    Core {
+        alarm: Option<usize>,
+    },
 }
 
 /// Does the work on loops that [`prepare`] leaves, and removes what only a frame of the VM needs.
@@ -148,11 +151,14 @@ pub(super) fn optimise(
     let (loops, checks) = (&OptimiseLoops { speculates, keeps_polls: false }, &RemoveChecks { level: Level::O2 });
     // Unrolling a loop wholly may leave the one around it small enough for the same.
     run(&[&Canonicalise, &RemoveLoads, checks, &ConvertBranches, loops, loops, &RemoveLoads, checks], graph, vm)?;
+    if let Destination::Core { alarm: Some(address) } = destination {
+        watch_alarm(graph, address);
+    }
     let is_for_frames =
         |&node: &NodeId| matches!(graph.kind(node), OpKind::Poll | OpKind::EntryCheck | OpKind::KeepAlive);
     graph.nodes().filter(is_for_frames).collect::<Vec<_>>().into_iter().for_each(|node| graph.remove(node));
     // The driver unrolls for the device.
-    if destination == Destination::Core {
+    if destination != Destination::Device {
         run(&[&Canonicalise, &Vectorise, &Unroll], graph, vm)?;
         return_on_failure(graph);
     }

@@ -12,7 +12,7 @@ use crate::ir::{BinaryOp, Graph, NodeId, OpKind, Stamp, Type};
 /// A longer loop takes several launches, so that turns are numbered by an `int`.
 const MOST_TURNS: u64 = 1 << 30;
 /// The same for a loop whose terms are all kept.
-const MOST_ROWS: u64 = 1 << 20;
+const MOST_ROWS: u64 = 1 << 18;
 
 /// A local that the loop assigns.
 struct Carried {

@@ -37,7 +37,7 @@ use crate::ir::{BinaryOp, Cell, Frozen, Graph, NodeId, Op, Stamp, Type};
 ///
 /// It has no site but these, whose states are empty: `Guard` and `Deoptimise`, which make the iteration fail, and
 /// direct `Call`s of `Math`'s transcendental functions, which have no effect. It stores no reference, and has no access
-/// that is volatile or of `Location::Any`.
+/// that is volatile. In the heap it accesses only fields, elements and lengths.
 pub struct Function {
     pub graph: Frozen,
     pub schedule: Schedule,

@@ -11,7 +11,7 @@ use super::lanes::Lanes;
 use super::lifting::{Lifted, Word};
 use super::survey::{Survey, Surveyor, Touch};
 use super::{Kernel, Operator, Output, dependence};
-use crate::ir::{Cell, Location, Type};
+use crate::ir::{Cell, Location, OpKind, Type};
 use crate::passes::{Canonicalise, HoistInvariants};
 
 /// For estimates: the size of an object that is no array.
@@ -76,6 +76,11 @@ impl Kernel {
     /// Whether it reaches objects other than its arguments and constants.
     pub fn follows_references(&self) -> bool {
         self.surveyor.follows_references
+    }
+
+    /// Whether a launch that fails half-way leaves no trace.
+    pub fn only_reads(&self) -> bool {
+        self.graph.nodes_of(OpKind::Store).next().is_none()
     }
 
     /// Adds the lifted arguments to the site's own.

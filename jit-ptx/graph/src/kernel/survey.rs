@@ -13,7 +13,7 @@ use super::lifting::Lifted;
 use crate::Schedule;
 use crate::analysis::Cfg;
 use crate::fold::Check;
-use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Test, UnaryOp};
+use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Test, Type, UnaryOp};
 
 /// For the estimates: the turns of a loop that does not count, and the cost of slow operations.
 const GUESSED_TURNS: f64 = 16.0;
@@ -180,6 +180,13 @@ impl Surveyor {
     }
 }
 
+/// The integer of which a node is the square, perhaps as a `Long`.
+fn root_of_square(graph: &Graph, node: NodeId) -> Option<NodeId> {
+    let [root, _] = graph.as_binary(node, BinaryOp::Multiply).filter(|[a, b]| a == b)?;
+    let is_widened = *graph.op(root) == Op::Unary { op: UnaryOp::Convert { to: Type::Long } };
+    Some(if is_widened { graph.input(root, 0) } else { root })
+}
+
 struct Walk<'a> {
     surveyor: &'a Surveyor,
     values: Interpreter<'a>,
@@ -226,11 +233,23 @@ impl Walk<'_> {
     }
 
     /// Bounds the counters of a loop where a comparison, which every turn must pass, holds.
-    fn count_turns(&mut self, head: NodeId, (phi, limit, direction, reach): (NodeId, NodeId, i64, i64)) -> Option<()> {
+    fn count_turns(
+        &mut self,
+        head: NodeId,
+        (tested, limit, direction, reach): (NodeId, NodeId, i64, i64),
+    ) -> Option<()> {
         let graph = &self.surveyor.graph;
+        let phi = root_of_square(graph, tested).unwrap_or(tested);
         let step = self.step(phi, head).filter(|step| step.signum() == direction.into())?;
-        let (first, last) =
+        let (first, mut last) =
             (self.values.bounds(graph.input(phi, 1)), self.values.bounds(limit).plus(Bounds::exactly(reach.into())));
+        if phi != tested {
+            last = Bounds::within((last.all.0.max(0).isqrt(), last.all.1.max(0).isqrt()));
+            let furthest = first.all.1.max(last.all.1 + step);
+            Bounds::exactly(furthest * furthest)
+                .fitting(graph.stamp(tested))
+                .filter(|_| step > 0 && first.all.0 >= 0)?;
+        }
         last.plus(Bounds::exactly(step)).fitting(graph.stamp(phi))?;
         let own = first.counting_to(last, step).fitting(graph.stamp(phi))?;
         self.values.refine([(phi, Value::Integer(own))]);

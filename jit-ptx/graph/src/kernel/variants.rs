@@ -7,7 +7,7 @@ use super::function::{Destination, constants_of, optimise};
 use super::reductions::identity;
 use super::{Function, Kernel, Operator, Output, iteration_number, never, not_now, parameter};
 use crate::fold::Check;
-use crate::ir::{Access, BinaryOp, Graph, Location, NodeId, Op, OpKind, Probability, Stamp, Test, Type, state};
+use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Probability, Stamp, Test, Type, state};
 
 /// What a loop over a batch is taken to turn, for the passes.
 const BATCH_TURNS: f64 = 1000.0;
@@ -25,7 +25,7 @@ pub enum Checks {
 impl Kernel {
     /// One iteration, or with `in_lanes` one lane of it.
     pub fn iteration(&self, vm: &dyn VmView, checks: Checks, in_lanes: bool) -> Result<Function, Refusal> {
-        let (mut graph, copies) = if checks == Checks::Few { self.without_proven_checks() } else { self.graph.copy() };
+        let (mut graph, copies) = self.with_checks(checks);
         if let Some(lanes) = self.lanes.as_ref().filter(|_| in_lanes) {
             let head = copies[if checks == Checks::Few { &lanes.surveyed } else { &lanes.own }];
             if graph.is_live(head) {
@@ -37,13 +37,14 @@ impl Kernel {
         self.seal(graph)
     }
 
-    /// A loop over the iterations of a launch that cannot fail.
+    /// A loop over iterations. It returns a zero and then the reductions, or nothing if one fails.
     ///
-    /// Parameter 0 is the first iteration. After the arguments come the end, an `Int`, and the address of the rows to
-    /// collect. It returns a zero and then the reductions. If it returns nothing, another thread has replaced an object
-    /// since the launch was planned, by one that does not fit the plan.
-    pub fn batch(&self, vm: &dyn VmView) -> Result<Function, Refusal> {
-        let (mut graph, copies) = self.without_proven_checks();
+    /// Parameter 0 is the first iteration. After the arguments come the end, an `Int`; the address of the rows to
+    /// collect; and that of a byte which, once set, makes long inner loops fail.
+    ///
+    /// With [`Checks::Few`] it fails only if another thread has replaced an object by one that does not fit the plan.
+    pub fn batch(&self, vm: &dyn VmView, checks: Checks) -> Result<Function, Refusal> {
+        let (mut graph, copies) = self.with_checks(checks);
         remove_branches_to(&mut graph, OpKind::Unwind);
         let state = graph.add(Op::State { method: self.method, bci: 0 }, &[NodeId::ABSENT; state::SLOTS], Stamp::Void);
         let mut next_parameter = 2 + self.arguments.len();
@@ -51,9 +52,9 @@ impl Kernel {
             next_parameter += 1;
             parameter(graph, next_parameter - 1, stamp)
         };
-        for length in self.surveyor.lengths.iter().map(|length| copies[length]) {
+        for length in &self.surveyor.lengths {
             let [least, spread] = [(); 2].map(|()| take_parameter(&mut graph, Stamp::LENGTH));
-            if graph.is_live(length) {
+            if let Some(length) = (checks == Checks::Few).then(|| copies[length]).filter(|&it| graph.is_live(it)) {
                 let excess = graph.binary(BinaryOp::Subtract, length, least);
                 let guard = Op::Guard { condition: Test::Below.is(false), trap: None };
                 graph.add_before(graph.next(length), guard, &[state, spread, excess], Stamp::Void);
@@ -61,7 +62,8 @@ impl Kernel {
         }
         let [end, rows] = [Stamp::LENGTH, Stamp::any(Type::Long)].map(|stamp| take_parameter(&mut graph, stamp));
         self.repeat(&mut graph, state, end, rows)?;
-        optimise(&mut graph, vm, Destination::Core, false)?;
+        let alarm = (checks != Checks::Few).then_some(next_parameter);
+        optimise(&mut graph, vm, Destination::Core { alarm }, checks == Checks::Early)?;
         self.seal(graph)
     }
 
@@ -72,8 +74,11 @@ impl Kernel {
         Ok(Function::new(graph))
     }
 
-    /// A copy of the surveyor's graph. What another thread's store could undo is still checked.
-    fn without_proven_checks(&self) -> (Graph, HashMap<NodeId, NodeId>) {
+    /// A copy of the kernel's own graph, or for few checks, of the surveyor's with just those that a race could upset.
+    fn with_checks(&self, checks: Checks) -> (Graph, HashMap<NodeId, NodeId>) {
+        if checks != Checks::Few {
+            return self.graph.copy();
+        }
         let (surveyed, (mut graph, copies)) = (&self.surveyor.graph, self.surveyor.graph.copy());
         for guard in surveyed.nodes_of(OpKind::Guard) {
             if self.surveyor.guards_argument(guard) || tests_numbers(surveyed, guard) {
@@ -171,5 +176,16 @@ pub(super) fn return_on_failure(graph: &mut Graph) {
         let previous = graph.detach(next);
         let test = branch(graph, check, [next, failure], 0.0);
         graph.set_successors(previous, &[test]);
+    }
+}
+
+/// Has each loop that polls fail once a byte is set: without the iteration that has failed, another may never end.
+pub(super) fn watch_alarm(graph: &mut Graph, address: usize) {
+    for poll in graph.nodes_of(OpKind::Poll).collect::<Vec<_>>() {
+        let (address, zero) = (parameter(graph, address, Stamp::any(Type::Long)), graph.int(0));
+        let load = Op::Load { access: Access::at(0, Cell::U8, Location::Any) };
+        let alarm = graph.add_before(poll, load, &[address, NodeId::ABSENT], Stamp::BOOLEAN);
+        let guard = Op::Guard { condition: Test::Equal.is(true), trap: None };
+        graph.add_before(poll, guard, &[graph.input(poll, 0), alarm, zero], Stamp::Void);
     }
 }
