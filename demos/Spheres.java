@@ -42,27 +42,27 @@ public class Spheres {
         return light;
     }
 
-    static double brightness(Vector ray) {
-        double nearest = ray.y < 0 ? -EYE.y / ray.y : Double.POSITIVE_INFINITY;
-        int hit = -1;
-        for (int i = 0; i < SCENE.length; i++) {
-            double distance = SCENE[i].distance(EYE, ray);
-            if (distance < nearest) {
-                nearest = distance;
-                hit = i;
-            }
-        }
-        if (nearest == Double.POSITIVE_INFINITY) return 0;
-        Vector point = EYE.plus(ray, nearest);
-        if (hit < 0) {
-            double tile = Math.sin(2 * point.x) * Math.sin(2 * point.z) > 0 ? 0.6 : 0.25;
-            return tile * sunlight(point) * Math.exp(-0.08 * nearest);
-        }
-        Vector normal = point.plus(SCENE[hit].centre, -1).unit();
+    static double shine(Sphere sphere, Vector point, Vector ray) {
+        Vector normal = point.plus(sphere.centre, -1).unit();
         double glint = Math.pow(Math.max(0, ray.plus(normal, -2 * ray.dot(normal)).dot(SUN)), 20);
         return Math.min(1, 0.15 + sunlight(point) * (0.7 * Math.max(0, normal.dot(SUN)) + 0.4 * glint));
     }
 
+    static double brightness(Vector ray) {
+        double nearest = ray.y < 0 ? -EYE.y / ray.y : Double.POSITIVE_INFINITY;
+        for (Sphere sphere : SCENE) {
+            nearest = Math.min(nearest, sphere.distance(EYE, ray));
+        }
+        if (nearest == Double.POSITIVE_INFINITY) return 0;
+        Vector point = EYE.plus(ray, nearest);
+        for (Sphere sphere : SCENE) {
+            if (sphere.distance(EYE, ray) == nearest) return shine(sphere, point, ray);
+        }
+        double tile = Math.sin(2 * point.x) * Math.sin(2 * point.z) > 0 ? 0.6 : 0.25;
+        return tile * sunlight(point) * Math.exp(-0.08 * nearest);
+    }
+
+    /** The brightness of each pixel, row by row. */
     static float[] render(int width, int height) {
         float[] picture = new float[width * height];
         for (int pixel = 0; pixel < picture.length; pixel++) {

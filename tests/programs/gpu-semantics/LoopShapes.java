@@ -41,6 +41,12 @@ public class LoopShapes {
         for (int y = 0; y < height; y++) { // on all cores
             for (int x = 0, at = y * width; x < width; x++, at++) pixels[at] += gain * (x % 7 - y);
         }
+        int next = 0;
+        // offloaded
+        for (int y = 1; y < height; y++) { // on all cores
+            for (int x = 2; x < width; x++) pixels[next++] -= x * y;
+        }
+        pixels[next] = 1;
         // offloaded
         for (int i = 0; i < size(); i++) { // on all cores
             if (verbose) throw new IllegalStateException("pixel " + i);

@@ -124,7 +124,7 @@ impl LoopKernel {
             let (first, ty) = (arguments[argument], self.kernel.arguments[argument]);
             let term_of = |turn: Option<usize>| turn.and_then(|turn| terms(slot).nth(turn)).unwrap_or(first);
             locals[usize::from(self.locals[argument].0)] = match carry {
-                Carry::Step(op, step) => combine(op, ty, first, count.wrapping_mul(step.value(heap, arguments))),
+                Carry::Step(step) => combine(BinaryOp::Add, ty, first, count.wrapping_mul(step.value(heap, arguments))),
                 Carry::Reduce(op) | Carry::InOrder(op) => {
                     terms(slot).fold(first, |total, term| combine(op, ty, total, term))
                 }
@@ -153,12 +153,12 @@ fn make_turns_independent(graph: &mut Graph, end: NodeId, carried: &[Carried], t
     let number = iteration_number(graph);
     for (slot, &Carried { argument, carry }) in carried.iter().enumerate().rev() {
         let (ty, first) = (types[argument], turn_value(graph, argument, types[argument]));
-        let value = if let Carry::Step(op, step) = carry {
+        let value = if let Carry::Step(step) = carry {
             graph.remove_input(end, slot);
             let turns = if ty == Type::Int { graph.convert(number, ty) } else { number };
             let (start, step) = (parameter(graph, 1 + argument, Stamp::any(ty)), step.node(graph, ty));
             let travelled = graph.binary(BinaryOp::Multiply, turns, step);
-            graph.binary(op, start, travelled)
+            graph.binary(BinaryOp::Add, start, travelled)
         } else {
             graph.add_constant(carry.neutral(ty))
         };

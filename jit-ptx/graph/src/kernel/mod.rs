@@ -14,6 +14,7 @@ mod loops;
 mod pipeline;
 mod plan;
 mod reductions;
+mod steps;
 mod streams;
 mod survey;
 mod variants;

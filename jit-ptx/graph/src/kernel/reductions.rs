@@ -2,14 +2,13 @@
 
 use hashbrown::HashSet;
 
-use super::lifting::Word;
+use super::steps::Step;
 use crate::fold::Check;
 use crate::ir::{BinaryOp, Constant, Graph, NodeId, Op, OpKind, Test, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Carry {
-    /// An integer to which each turn adds the same, or from which it subtracts that.
-    Step(BinaryOp, Word),
+    Step(Step),
     /// It takes in terms, whose grouping does not matter.
     Reduce(BinaryOp),
     /// A floating-point sum or product, which must take its terms in order.
@@ -27,7 +26,8 @@ impl Carry {
     pub fn of_all(graph: &Graph, firsts: &[NodeId], end: NodeId) -> Vec<Option<Self>> {
         let slots = || 0..firsts.len();
         let of_one = |slot| {
-            Self::step(graph, firsts[slot], graph.input(end, slot))
+            Step::of(graph, firsts[slot], graph.input(end, slot))
+                .map(Self::Step)
                 .or_else(|| Self::chain(graph, firsts[slot], end, slot))
         };
         let mut carries: Vec<_> = slots().map(of_one).collect();
@@ -40,20 +40,6 @@ impl Carry {
             }
         }
         carries
-    }
-
-    fn step(graph: &Graph, first: NodeId, next: NodeId) -> Option<Self> {
-        match (graph.op(next), graph.inputs(next)) {
-            _ if !graph.ty(first).is_integer() => None,
-            _ if next == first => Some(Self::Step(BinaryOp::Add, Word::Bits(0))),
-            (&Op::Binary { op: op @ (BinaryOp::Add | BinaryOp::Subtract) }, &[from, step])
-            | (&Op::Binary { op: op @ BinaryOp::Add }, &[step, from])
-                if from == first =>
-            {
-                Some(Self::Step(op, Word::of(graph, step)?))
-            }
-            _ => None,
-        }
     }
 
     /// A value that only ever goes through one operation, and that nothing else looks at.

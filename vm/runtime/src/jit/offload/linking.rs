@@ -35,11 +35,11 @@ fn link(t: &mut Mutator, JavaFrame { method, bci }: JavaFrame) -> Throws<bool> {
         }
         _ => return Ok(false),
     };
-    let runs_nothing = |class: ClassRef| {
-        let is_arithmetic = class.loader.is_boot() && class.name.contains("Math") | class.name.contains("FdLibm");
-        class.is_initialised() || is_arithmetic || class.declared_method("<clinit>", "()V").is_none()
+    let is_harmless = |class: ClassRef| {
+        let is_basic = class.loader.is_boot() && matches!(class.package(), "java/lang" | "java/util");
+        class.is_initialised() || is_basic || class.declared_method("<clinit>", "()V").is_none()
     };
-    if to_initialise.ancestry().chain(to_initialise.all_interfaces.iter().copied()).all(runs_nothing) {
+    if to_initialise.ancestry().chain(to_initialise.all_interfaces.iter().copied()).all(is_harmless) {
         to_initialise.initialise(t)?;
     }
     Ok(true)

@@ -150,7 +150,8 @@ impl Jit {
 
     /// A sample has fallen in this frame: asks for offers of the loops that it and its callers are in.
     pub(in crate::jit) fn sample_loops(&self, frame: Frame) {
-        if self.offloader.is_none() {
+        // An eager offloader hears of every loop anyway, and never lets one rest.
+        if self.offloader.as_ref().is_none_or(|offloader| offloader.is_eager()) {
             return;
         }
         self.resting.0.lock().extract_if(.., |(end, _)| *end <= Instant::now()).for_each(|it| it.1.set(1, OPEN_GATE));
