@@ -92,7 +92,7 @@ public class ObjectKernels {
         // offloaded
         System.out.println(IntStream.range(0, N).parallel().map(i -> {
             int[] pair = {i, key};
-            return pair[0] * pair[1] + "kernel".charAt(i % 6);
+            return pair[0] * pair[1];
         }).sum());
     }
 
