@@ -40,6 +40,16 @@ fn every_jvm_under_a_home_is_cortado() {
 }
 
 #[test]
+fn jshell_runs_snippets_on_cortado() {
+    let (project, home) = (&PROJECTS[0], PROJECTS[0].home("shell"));
+    let snippets = "app.Main.main(new String[] {System.getProperty(\"java.vm.vendor\")})\n/exit\n";
+    fs::write(project.folder.path().join("snippets"), snippets).unwrap();
+    let mut jshell =
+        project.command(home.join("bin/jshell"), "-J-Djava.util.prefs.userRoot=. --class-path classes snippets");
+    assert_eq!(succeed(&mut jshell).stdout, "plain Cortado\n");
+}
+
+#[test]
 fn a_folder_with_other_files_is_not_made_a_home() {
     assert!(run(&mut cortado("--make-home=classes")).stderr.contains("classes: this folder is not empty"));
     assert!(!PROJECTS[0].folder.path().join("classes/bin").exists());

@@ -2,6 +2,7 @@
 
 mod advice;
 mod analytic;
+mod conformance;
 mod counting;
 
 use std::time::Duration;

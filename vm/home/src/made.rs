@@ -28,8 +28,11 @@ impl Jdk {
     pub fn make_home(&self, vm: &Path, folder: &Path) -> io::Result<()> {
         let jdk = self.origin().home;
         fs::create_dir_all(folder)?;
-        if !folder.join(MARKER).exists() && fs::read_dir(folder)?.next().is_some() {
-            return Err(io::Error::other("this folder is not empty, and is not a home that Cortado made"));
+        let is_ours = fs::read_to_string(folder.join(MARKER)).is_ok_and(|text| text == FORMAT);
+        if !is_ours && fs::read_dir(folder)?.next().is_some() {
+            return Err(io::Error::other(
+                "this folder is not empty, and is not a home in the format that this Cortado makes",
+            ));
         }
         fs::write(folder.join(MARKER), FORMAT)?;
         link_entries(&jdk, folder, &["bin", "lib"])?;
@@ -44,8 +47,14 @@ impl Jdk {
         fs::create_dir_all(&bin)?;
         for tool in fs::read_dir(jdk.join("bin"))? {
             let tool = tool?;
-            if tool.file_name() != "java" && tool.path().is_file() {
-                replace(&tool.path(), &bin.join(tool.file_name()))?;
+            match tool.file_name() {
+                name if name == "java" || !tool.path().is_file() => {}
+                name if name == "jshell" => {
+                    replace(&tool.path(), &bin.join("jshell-launcher"))?;
+                    fs::write(bin.join(&name), include_str!("jshell.sh"))?;
+                    fs::set_permissions(bin.join(name), fs::metadata(tool.path())?.permissions())?;
+                }
+                name => replace(&tool.path(), &bin.join(name))?,
             }
         }
         replace(vm, &bin.join("java"))
