@@ -44,12 +44,15 @@ impl Jvm {
         if let Some(path) = options.calibrate.as_ref().filter(|_| options.query.is_none()) {
             calibrate(path, &find_jdk(&options)?)?;
         }
+        if options.clears_cache {
+            options.cache.clear()?;
+        }
         match &options.query {
             Some(Query::Help(stream)) => print(*stream, HELP),
             Some(Query::Plugins) => print(Stream::Output, &self.plugins.describe(&options)),
             Some(Query::MakeHome(folder)) if is_libjvm => make_home(folder, &options)?,
             Some(Query::MakeHome(_)) => return Err(Error::Start("only cortado itself can make a home".into())),
-            None if options.calibrate.is_some() && options.program.is_none() => {}
+            None if (options.calibrate.is_some() || options.clears_cache) && options.program.is_none() => {}
             None => match self.launch(options)? {},
         }
         Ok(())

@@ -88,7 +88,7 @@ fn host_jdk() -> Result<Jdk, cortado_home::Error> {
     }
 }
 
-fn own_file() -> Option<PathBuf> {
+pub(crate) fn own_file() -> Option<PathBuf> {
     let mut facts = MaybeUninit::uninit();
     // SAFETY: `dladdr` fills in the facts if it succeeds, and the file's name is a C string that stays.
     let name = unsafe {

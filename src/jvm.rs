@@ -11,10 +11,11 @@ use cortado_api::{Collector, Controller, Inliner, Observer};
 use cortado_graph::Pass;
 use cortado_home::{Jdk, Search};
 use cortado_jdk::{Launch, Program, Ready};
+use cortado_runtime::Config;
 
 use crate::options::Stream;
 use crate::plugins::{Context, PluginError, Plugins};
-use crate::{Error, Options, emit_ptx, outputs};
+use crate::{Error, Options, cache, emit_ptx, outputs};
 
 static HAS_VM: AtomicBool = AtomicBool::new(false);
 
@@ -150,7 +151,7 @@ impl Jvm {
         options.cancellations().iter().for_each(|sentence| eprintln!("cortado: {sentence}"));
         outputs::open_journal(&mut options);
         let gpu = options.gpu();
-        let config = self.plugins.config(&options, &gpu)?;
+        let config = Config { cache: cache::place(&options, &jdk, &program), ..self.plugins.config(&options, &gpu)? };
         HAS_VM.store(true, SeqCst);
         let device = gpu.clone();
         let at_end = move |status| {

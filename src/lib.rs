@@ -12,6 +12,7 @@
 //!
 //! A plugin implements a trait of [`api`], or [`graph::Pass`], and is registered with [`Jvm`] under a name.
 
+mod cache;
 mod calibrate;
 mod command;
 mod emit_ptx;
@@ -27,6 +28,7 @@ mod wcet;
 use std::io;
 use std::path::PathBuf;
 
+pub use cache::CacheChoice;
 #[doc(hidden)]
 pub use command::command;
 pub use cortado_gc::references;

@@ -4,19 +4,20 @@ use std::process::Command;
 
 use serde_json::Value;
 
-const FOUNDATION: &[&str] = &["cortado-api", "cortado-classfile", "cortado-gpu", "cortado-heap"];
+const FOUNDATION: &[&str] = &["cortado-api", "cortado-classfile", "cortado-gpu", "cortado-heap", "cortado-math"];
 
 fn may_depend(package: &str, dependency: &str) -> bool {
     match package {
         "cortado" => true,
         "cortado-classfile" | "cortado-gpu" | "cortado-heap" | "cortado-home" => false,
         "xtask" => dependency == "cortado-home",
-        "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home") => true,
+        "cortado-jdk" if matches!(dependency, "cortado-runtime" | "cortado-home" | "cortado-ciphers") => true,
+        "cortado-runtime" if dependency == "cortado-cache" => true,
         "cortado-offload" => !matches!(dependency, "cortado" | "cortado-runtime" | "cortado-jdk"),
         "cortado-conformance" if dependency == "cortado-home" => true,
         _ if dependency == "cortado-conformance" => true,
         "cortado-gc-gpu" if dependency == "cortado-gc" => true,
-        "cortado-x64" if dependency == "cortado-graph" => true,
+        "cortado-x64" | "cortado-ptx" if dependency == "cortado-graph" => true,
         _ => FOUNDATION.contains(&dependency),
     }
 }

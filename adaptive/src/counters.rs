@@ -1,8 +1,8 @@
 //! The controller that counts, with the thresholds of HotSpot 17.
 
 use cortado_api::{
-    Activity, CompileRequest, Controller, Counts, Diagnostics, Event, Level, MethodRef, Names, Plan, Policy,
-    compiler_threads,
+    Activity, CachedCode, CompileRequest, Controller, Counts, Diagnostics, Event, Level, MethodRef, Names, Plan,
+    Policy, compiler_threads,
 };
 use hashbrown::HashMap;
 
@@ -71,6 +71,10 @@ impl Controller for Counters {
     fn policy(&self) -> Policy {
         let report_interval = (self.top > Level::Baseline).then_some(BASELINE_INTERVAL);
         Policy { baseline_threshold: INTERPRETER_INTERVAL, report_interval, tick: None, foreground: false }
+    }
+
+    fn wants_cached(&mut self, _: Activity, code: CachedCode) -> bool {
+        self.agenda.is_open((code.request.method, code.request.loop_entry))
     }
 
     fn observe(&mut self, event: Event, plans: &mut Vec<Plan>, diagnostics: &Diagnostics, names: Names<'_>) {

@@ -1,6 +1,6 @@
 //! The controller for tests: it sends as much code as it can through the compilers, at repeatable moments.
 
-use cortado_api::{CompileRequest, Controller, Diagnostics, Event, Level, Names, Plan, Policy};
+use cortado_api::{Activity, CachedCode, CompileRequest, Controller, Diagnostics, Event, Level, Names, Plan, Policy};
 
 use crate::agenda::Agenda;
 use crate::outlet::Outlet;
@@ -25,6 +25,10 @@ impl Controller for Eager {
     fn policy(&self) -> Policy {
         let report_interval = (self.top > Level::Baseline).then_some(REPORT_INTERVAL);
         Policy { baseline_threshold: BASELINE_THRESHOLD, report_interval, tick: None, foreground: true }
+    }
+
+    fn wants_cached(&mut self, _: Activity, code: CachedCode) -> bool {
+        self.agenda.is_open((code.request.method, code.request.loop_entry))
     }
 
     fn observe(&mut self, event: Event, plans: &mut Vec<Plan>, diagnostics: &Diagnostics, names: Names<'_>) {

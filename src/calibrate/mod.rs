@@ -57,6 +57,7 @@ fn run(jdk: &Jdk, folder: &Path, arguments: &[&str]) -> Result<String, PluginErr
     let mut command = Command::new(env::current_exe()?);
     // Options from the environment would change what is measured.
     command.env_clear().envs(env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().ends_with(b"_OPTIONS")));
+    command.arg("--cache=off");
     let output =
         command.env("JAVA_HOME", std::path::absolute(&jdk.home)?).args(arguments).current_dir(folder).output()?;
     if !output.status.success() {

@@ -78,6 +78,8 @@ pub struct Options {
     pub sizes: Sizes,
 
     pub jdk: Option<PathBuf>,
+    pub cache: crate::CacheChoice,
+    pub clears_cache: bool,
     pub gc: Option<String>,
     pub gc_stress: Option<NonZeroU64>,
     pub deopt_stress: Option<NonZeroU64>,

@@ -6,6 +6,7 @@ use cortado_api::{Level, Topic};
 use cortado_jdk::Program;
 
 use super::{Options, Query, UsageError};
+use crate::CacheChoice;
 use crate::plugins::Choice;
 
 /// Applies `word` if it is one of Cortado's flags, and gives whether it was.
@@ -15,6 +16,14 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
     match name {
         "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
         "--make-home" => options.query = Some(Query::MakeHome(flag.text("DIR")?.into())),
+        "--cache" => {
+            options.cache = match flag.text("auto, --cache=off or --cache=DIR")? {
+                "auto" => CacheChoice::Auto,
+                "off" => CacheChoice::Off,
+                folder => CacheChoice::Folder(folder.into()),
+            }
+        }
+        "--clear-cache" => options.clears_cache = flag.switch()?,
         "--gc" => options.gc = Some(flag.text("NAME")?.into()),
         "--gc-stress" => options.gc_stress = Some(flag.count()?),
         "--deopt-stress" => options.deopt_stress = Some(flag.count()?),

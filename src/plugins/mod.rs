@@ -157,6 +157,7 @@ impl Plugins {
             observer: self.observer,
             collector: self.collectors.make(options.gc.as_deref(), context)?,
             diagnostics: options.diagnostics.clone(),
+            cache: None,
             gc_stress: options.gc_stress,
             deopt_stress: options.deopt_stress,
             enable_preview: options.enable_preview,

@@ -1,6 +1,7 @@
 //! The `cortado` command as a user meets it: ways to name a program, and what happens when something is wrong.
 
 mod as_java;
+mod cache;
 mod control;
 mod home;
 mod insight;

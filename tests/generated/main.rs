@@ -17,14 +17,15 @@ use tree::Tree;
 
 const METHODS_PER_PROGRAM: u64 = 60;
 
-/// The flags of each engine, and a counter that shows that they took effect.
-const ENGINES: [(&str, &str); 8] = [
+/// The flags of each engine, and a counter that shows that they took effect. One runs twice, to start warm.
+const ENGINES: [(&str, &str); 9] = [
     ("--jit=off", "classes.loaded"),
     ("--jit=baseline", "jit.baseline"),
     ("--adaptive=analytic", "jit.baseline"),
     ("--adaptive=eager --opt-level=0", "jit.o0"),
     ("--adaptive=eager --opt-level=1", "jit.o1"),
-    ("--adaptive=eager", "jit.o2"),
+    ("--adaptive=eager --cache=cache", "jit.o2"),
+    ("--adaptive=eager --cache=cache", "cache.methods"),
     ("--adaptive=eager --deopt-stress=997", "jit.deoptimizations"),
     ("--adaptive=eager --gc-stress=4999", "gc.young"),
 ];

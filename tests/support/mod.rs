@@ -39,6 +39,8 @@ pub fn command(program: impl AsRef<OsStr>, jdk: &Jdk) -> Command {
         command.env_remove(variable);
     }
     command.env("JAVA_HOME", &jdk.home).env("LC_ALL", "C.UTF-8").env("TZ", "UTC");
+    // No folder can be made there, so every run is a first one.
+    command.env("XDG_CACHE_HOME", "/dev/null");
     command
 }
 

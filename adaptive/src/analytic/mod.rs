@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use cortado_api::journal::{Sums, Total};
 use cortado_api::{
-    Activity, CallEdge, CompileRequest, Controller, Diagnostics, Event, Level, MethodRef, Names, Plan, Policy, Topic,
-    compiler_threads,
+    Activity, CachedCode, CallEdge, CompileRequest, Controller, Diagnostics, Event, Level, MethodRef, Names, Plan,
+    Policy, Topic, compiler_threads,
 };
 use hashbrown::HashMap;
 
@@ -32,6 +32,7 @@ pub(crate) const INTERPRETER_INTERVAL: u32 = 20;
 const OVERHEAD: f64 = 0.02;
 /// The milliseconds that the optimiser takes for the smallest of methods, with what it inlines.
 const LEAST_COMPILE_TIME: f64 = 0.2;
+const LOADED_BYTES_PER_MILLISECOND: f64 = 50e3;
 const SAMPLES_PER_PROCESSOR: usize = 3;
 const EDGES_PER_PROCESSOR: usize = 160;
 /// The call graph is worth compiling with once it has this many samples.
@@ -203,7 +204,7 @@ impl Analytic {
 
     fn optimised(&mut self, CompileRequest { method, level, loop_entry }: CompileRequest, took: f64) {
         let history = self.histories.entry(method).or_default();
-        if history.bytecode_bytes > 0 {
+        if history.bytecode_bytes > 0 && took > 0.0 {
             self.model.learn_compile_time(level, history.bytecode_bytes, took);
         }
         if loop_entry.is_none() {
@@ -289,6 +290,12 @@ impl Controller for Analytic {
 
     fn wants_baseline(&mut self, activity: Activity) -> bool {
         baseline_pays(&self.settings.rates, &activity)
+    }
+
+    /// An earlier run expected the code to save more than it took to compile, and this one is expected to be alike.
+    fn wants_cached(&mut self, _: Activity, code: CachedCode) -> bool {
+        let load = code.bytes as f64 / LOADED_BYTES_PER_MILLISECOND;
+        load < milliseconds(code.compile_time) && self.agenda.is_open((code.request.method, code.request.loop_entry))
     }
 
     fn is_hot_edge(&mut self, edge: CallEdge) -> bool {

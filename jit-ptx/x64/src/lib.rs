@@ -11,4 +11,4 @@ mod optimising;
 
 pub use baseline::BaselineCompiler;
 pub use kernel::{KernelFrame, NativeKernel, Substitute};
-pub use optimising::GraphCompiler;
+pub use optimising::{GraphCompiler, processor_features};

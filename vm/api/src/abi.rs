@@ -229,4 +229,8 @@ impl Target {
     pub fn stub(&self, stub: Stub) -> u32 {
         self.stubs + 8 * stub as u32
     }
+
+    pub fn stub_table(&self) -> std::ops::Range<u32> {
+        self.stubs..self.stubs + 8 * Stub::COUNT as u32
+    }
 }

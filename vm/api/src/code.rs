@@ -1,6 +1,7 @@
 //! What a compiler hands back: machine code, and the tables that let the runtime walk and replace its frames.
 
 use cortado_classfile::Kind;
+use serde::{Deserialize, Serialize};
 
 use crate::{ClassId, MethodRef, ObjectConstant};
 
@@ -10,7 +11,7 @@ use crate::{ClassId, MethodRef, ObjectConstant};
 /// frame (`abi::frame`) at the loop header, with an empty operand stack. The code takes the frame over, lock included.
 /// The runtime has copied the locals and then the method's lock to a buffer, a word each, whose address is in `rdi`
 /// and which the code reads before it calls anything.
-#[derive(Default, Debug)]
+#[derive(Default, Debug, Clone, Serialize, Deserialize)]
 pub struct CompiledCode {
     pub bytes: Vec<u8>,
     /// Ascending by `return_offset`.
@@ -26,11 +27,51 @@ pub struct CompiledCode {
     pub constants: Vec<ObjectConstant>,
     /// Bytes of bytecode compiled, inlined methods included.
     pub bytecode_bytes: usize,
+    /// Every absolute memory operand and every 64-bit immediate. Only code that lists them can be cached.
+    pub addresses: Option<Vec<EmbeddedAddress>>,
+}
+
+/// Four or eight bytes of machine code that may be an address.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct EmbeddedAddress {
+    pub offset: u32,
+    pub is_wide: bool,
+}
+
+impl CompiledCode {
+    /// Replaces each method and object in the tables, and gives up at the first that has no replacement.
+    pub fn rename(
+        &mut self,
+        method: impl Fn(MethodRef) -> Option<MethodRef>,
+        object: impl Fn(ObjectConstant) -> Option<ObjectConstant>,
+    ) -> Option<()> {
+        let (mut methods, mut objects, mut values) = (Vec::new(), Vec::from_iter(&mut self.constants), Vec::new());
+        for state in &mut self.states {
+            methods.push(&mut state.method);
+            values.extend(state.slots.iter_mut().chain(&mut state.method_lock));
+        }
+        for site in &mut self.sites {
+            let SiteFrame::Optimised(site) = &mut site.frame else { continue };
+            methods.extend(site.trap.as_mut().map(|trap| &mut trap.method));
+            values.extend(site.objects.iter_mut().flat_map(|object| &mut object.fields).map(|field| &mut field.2));
+        }
+        for assumption in &mut self.assumptions {
+            match assumption {
+                Assumption::UniqueTarget { method, target, .. } => methods.extend([method, target]),
+                Assumption::CallSiteTarget { site, target, .. } => objects.extend([site, target]),
+                Assumption::UniqueSubtype { .. } => {}
+            }
+        }
+        objects
+            .extend(values.into_iter().filter_map(|value| if let Value::Object(it) = value { Some(it) } else { None }));
+        methods.into_iter().try_for_each(|named| method(*named).map(|renamed| *named = renamed))?;
+        objects.into_iter().try_for_each(|named| object(*named).map(|renamed| *named = renamed))
+    }
 }
 
 /// Code that stands for a test for null. If it faults in the null page, the thread goes on at `failed`, with its
 /// registers as they are.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NullCheck {
     pub start: u32,
     pub end: u32,
@@ -38,14 +79,14 @@ pub struct NullCheck {
 }
 
 /// A call after which the runtime may look at the frame.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Site {
     /// The offset of the instruction after the call.
     pub return_offset: u32,
     pub frame: SiteFrame,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SiteFrame {
     /// The locals, and the lowest `depth` operand slots, are in the frame as they were before the instruction at
     /// `bci`. No register holds a reference. For [`Stub::Interpret`](crate::abi::Stub), `depth` is the whole stack.
@@ -56,7 +97,7 @@ pub enum SiteFrame {
     Optimised(Box<OptimisedSite>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OptimisedSite {
     /// Every place that holds a reference which the code or the state may still use, each once.
     pub references: Box<[Location]>,
@@ -71,7 +112,7 @@ pub struct OptimisedSite {
 }
 
 /// How the interpreter continues the innermost frame. Each outer frame is waiting for the result of its invoke.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub enum Resume {
     /// Execute the instruction at the state's bci. The result of a stub is dropped.
     Execute,
@@ -79,7 +120,7 @@ pub enum Resume {
     AfterCall,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub enum OnException {
     /// No frame of the state has a handler or a lock: pop the frame.
     Unwind,
@@ -91,7 +132,7 @@ pub enum OnException {
 }
 
 /// A speculation that failed. The runtime records it, so that the next compilation can ask.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct Trap {
     pub reason: TrapReason,
     /// The instruction that was speculated about, which need not be where execution resumes.
@@ -99,7 +140,7 @@ pub struct Trap {
     pub bci: u32,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum TrapReason {
     NullCheck,
     RangeCheck,
@@ -121,7 +162,7 @@ pub enum TrapReason {
 }
 
 /// One interpreter frame.
-#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct FrameState {
     pub method: MethodRef,
     pub bci: u32,
@@ -133,7 +174,7 @@ pub struct FrameState {
     pub method_lock: Option<Value>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Value {
     /// A dead slot, or the second slot of a wide value. It is rebuilt as zero.
     Dead,
@@ -146,7 +187,7 @@ pub enum Value {
 }
 
 /// Registers may be named only at stubs that keep them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize)]
 pub enum Location {
     /// By hardware number.
     General(u8),
@@ -156,7 +197,7 @@ pub enum Location {
 }
 
 /// An object to allocate on deoptimisation.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub struct VirtualObject {
     pub class: ClassId,
     /// The length, for an array.
@@ -170,7 +211,7 @@ pub struct VirtualObject {
 }
 
 /// The shared boxes of one class, for consecutive values.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct BoxCache {
     pub array: ObjectConstant,
     pub least: i32,
@@ -178,7 +219,7 @@ pub struct BoxCache {
 }
 
 /// A fact that the code relies on. When it stops holding, the runtime deoptimises every frame of the code.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Assumption {
     /// [`VmView::unique_target`](crate::VmView::unique_target) still gives `target`.
     UniqueTarget { receiver: ClassId, method: MethodRef, target: MethodRef },

@@ -3,7 +3,7 @@
 use crate::{CompiledCode, Diagnostics, MethodRef, VmView};
 
 /// An engine, slowest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, serde::Serialize, serde::Deserialize)]
 #[repr(u8)]
 pub enum Level {
     Interpreter,

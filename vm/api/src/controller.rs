@@ -100,6 +100,7 @@ pub enum Event {
         request: CompileRequest,
         /// Inlined methods included.
         bytecode_bytes: usize,
+        /// Zero for code from the start-up cache.
         time: Duration,
     },
     /// The compiler gave up.
@@ -120,6 +121,16 @@ pub struct Plan {
     pub benefit: f64,
 }
 
+/// Optimised code in the start-up cache.
+#[derive(Clone, Copy, Debug)]
+pub struct CachedCode {
+    pub request: CompileRequest,
+    /// Its size there, which the time to load it follows.
+    pub bytes: usize,
+    /// What an earlier run was willing to spend on it.
+    pub compile_time: Duration,
+}
+
 /// A pure function from what the program did to what should be compiled. It reads no clock and starts no thread.
 /// The VM calls it under a lock, from any thread. Any plan is safe.
 pub trait Controller: Send {
@@ -131,6 +142,11 @@ pub trait Controller: Send {
     /// Whether the thread that is interpreting a method is to give it baseline code now.
     fn wants_baseline(&mut self, _activity: Activity) -> bool {
         true
+    }
+
+    /// Whether to install code from an earlier run now. If that succeeds it is reported as [`Event::Compiled`].
+    fn wants_cached(&mut self, _activity: Activity, _code: CachedCode) -> bool {
+        false
     }
 
     /// An inliner's question, asked only where the answer decides whether the call is inlined.

@@ -14,13 +14,14 @@ pub enum Topic {
     Inline,
     Gc,
     Gpu,
+    Cache,
 }
 
 impl Topic {
-    pub const ALL: [Self; 4] = [Self::Jit, Self::Inline, Self::Gc, Self::Gpu];
+    pub const ALL: [Self; 5] = [Self::Jit, Self::Inline, Self::Gc, Self::Gpu, Self::Cache];
 
     pub fn name(self) -> &'static str {
-        ["jit", "inline", "gc", "gpu"][self as usize]
+        ["jit", "inline", "gc", "gpu", "cache"][self as usize]
     }
 }
 

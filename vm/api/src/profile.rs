@@ -124,6 +124,20 @@ impl<'a> Profile<'a> {
         TypeProfile { classes, others: cells[types::OTHERS], nulls: cells[types::NULLS] }
     }
 
+    /// A copy of the cells, with the counts divided so that none is above `largest`. No count becomes zero.
+    pub fn scaled(&self, code: &Code, largest: u32) -> Vec<u32> {
+        let mut cells: Vec<u32> = self.cells.iter().map(|cell| cell.load(Relaxed)).collect();
+        let mut is_count = vec![true; cells.len()];
+        is_count[COUNTDOWN] = false;
+        for &(_, first) in self.layout.starts.iter().filter(|start| records_types(code.bytes[start.0 as usize])) {
+            (0..types::ROWS).for_each(|row| is_count[first as usize + 2 * row] = false);
+        }
+        let mut counts: Vec<_> = cells.iter_mut().zip(is_count).filter_map(|(cell, is)| is.then_some(cell)).collect();
+        let divisor = counts.iter().map(|count| count.div_ceil(largest)).max().unwrap_or(0).max(1);
+        counts.iter_mut().for_each(|count| **count = count.div_ceil(divisor));
+        cells
+    }
+
     /// Empties the rows of classes that have been unloaded.
     pub fn purge(&self, code: &Code, is_dead: impl Fn(ClassId) -> bool) {
         for &(bci, first) in &self.layout.starts {

@@ -7,13 +7,13 @@ use crate::profile::Profile;
 use crate::{ClassId, TrapReason};
 
 /// A method: the address of the runtime's record, whose first word is the entry point.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, serde::Serialize, serde::Deserialize)]
 #[repr(transparent)]
 pub struct MethodRef(pub u64);
 
 /// An object that code refers to: the address, below 2 GB, of a word that holds the object's current address.
 /// Within one compilation, two constants are equal exactly if their objects are the same.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, serde::Serialize, serde::Deserialize)]
 pub struct ObjectConstant(pub u32);
 
 /// A constant value. `Int` also stands for the narrower types.
@@ -52,7 +52,7 @@ pub struct MethodInfo<'a> {
 }
 
 /// The method-handle primitives. They have no frame, and can be called like any method.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize, serde::Deserialize, Hash)]
 pub enum Linker {
     /// Calls the code of the method handle that is its first argument, with the same arguments.
     InvokeBasic,
@@ -127,7 +127,7 @@ pub struct FieldInfo<'a> {
 }
 
 /// How a call finds its target.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Hash)]
 pub enum Selection {
     /// The method itself.
     Direct,
@@ -152,7 +152,7 @@ pub struct CallInfo {
 }
 
 /// The fixed address of a compressed reference in a mirror. Once it is not null, it never changes.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Hash)]
 pub struct ConstantSlot(pub u64);
 
 /// What an `ldc` pushes.
@@ -205,8 +205,10 @@ pub trait VmView {
     fn class_of(&self, object: ObjectConstant) -> ClassId;
     /// The class that a `java.lang.Class` describes, which may be a primitive type.
     fn described_class(&self, mirror: ObjectConstant) -> Option<ClassId>;
-    fn array_length(&self, array: ObjectConstant) -> u32;
-    /// The current value of a field, static field or array element. `None` if the object has no such member.
+    /// `None` if the object is no array, or if code is to load the length.
+    fn array_length(&self, array: ObjectConstant) -> Option<u32>;
+    /// The current value of a field, static field or array element. `None` if the object has no such member, or
+    /// if code is to load it.
     fn read(&self, object: ObjectConstant, offset: u32, kind: Kind) -> Option<KnownValue>;
     /// What a [`Linker`] calls, given its method handle or its `MemberName`.
     fn linker_target(&self, linker: Linker, object: ObjectConstant) -> Option<CallInfo>;

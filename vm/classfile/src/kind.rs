@@ -1,7 +1,7 @@
 //! The kinds of value that the JVM tells apart.
 
 /// A primitive type, any reference, or `void`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[repr(u8)]
 pub enum Kind {
     Boolean,

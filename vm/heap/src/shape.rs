@@ -7,7 +7,7 @@ use crate::layout::MAX_CLASSES;
 use crate::{ObjRef, low_memory};
 
 /// The index in an object's header. Zero is never a class.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, serde::Serialize, serde::Deserialize)]
 #[repr(transparent)]
 pub struct ClassId(pub u32);
 

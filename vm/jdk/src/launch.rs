@@ -217,6 +217,7 @@ pub(crate) fn destroy() -> std::io::Result<()> {
 fn halt(t: &mut Mutator, last: impl FnOnce()) -> ! {
     static HALTING: Mutex<()> = Mutex::new(());
     let _first = t.blocking(|| HALTING.lock());
+    t.save_cache();
     t.blocking(|| library().launch.on_exit.iter().for_each(|action| action()));
     agents::attach::close();
     t.stop_the_world(|_, _| {

@@ -5,6 +5,7 @@
 //! Java objects move. Whatever can collect takes `&mut` [`Mutator`], and a raw [`Obj`] borrows the mutator, so keeping
 //! one across a safepoint does not compile. Keep a [`Handle`] instead. Never hold a Rust lock across a safepoint.
 
+mod cache;
 pub mod classes;
 pub mod continuations;
 pub mod exceptions;
@@ -20,6 +21,7 @@ mod stress;
 pub mod threads;
 mod vm;
 
+pub use cache::{CachePlace, LambdaRecipe};
 pub use classes::{Class, ClassRef, Field, Loader, Method, Module, Version};
 pub use cortado_api::{Cause, HeapUsage};
 pub use exceptions::{Thrown, Throws};

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use cortado_api::{Collector, Compiler, Constraints, Controller, Diagnostics, HeapUsage, Level, Observer, Offloader};
 
+use crate::cache::{Cache, CachePlace};
 use crate::classes::{Loader, Registry};
 use crate::jit::Jit;
 use crate::{Library, Stats};
@@ -24,6 +25,7 @@ pub struct Config {
     /// It sees interpreted code only.
     pub observer: Option<&'static dyn Observer>,
     pub diagnostics: Diagnostics,
+    pub cache: Option<CachePlace>,
     /// The stack of a thread that asks for no size, in bytes.
     pub stack_size: usize,
     /// Collect after every so many allocations, once [`Mutator::start_stress`](crate::Mutator::start_stress) is called.
@@ -50,6 +52,7 @@ pub struct Vm {
     pub(crate) gc_stress: Option<NonZeroU64>,
     pub(crate) deopt_stress: Option<NonZeroU64>,
     pub(crate) jit: Jit,
+    pub(crate) cache: Option<Cache>,
 }
 
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -68,6 +71,9 @@ impl Vm {
         let classes = Registry::new()?;
         let plugins = (config.baseline, config.optimiser, config.controller, config.offloader);
         let jit = Jit::new(plugins, config.highest_level, config.perf_map, constraints, classes.table_address())?;
+        let cache = config.cache.map(|CachePlace { folder, key }| {
+            Cache::open(CachePlace { folder, key: key.with(format!("{:?}", jit.target())) }, &config.diagnostics)
+        });
         let started = Vm {
             collector: config.collector,
             constraints,
@@ -82,6 +88,7 @@ impl Vm {
             gc_stress: config.gc_stress,
             deopt_stress: config.deopt_stress,
             jit,
+            cache,
         };
         VM.set(started).map_err(|_| io::Error::other("a process can hold only one VM"))?;
         if vm().diagnostics.journal.is_some() {
@@ -103,6 +110,10 @@ impl Vm {
     /// How full the code cache is. The most that it has needed counts as committed.
     pub fn code_usage(&self) -> HeapUsage {
         self.jit.code_usage()
+    }
+
+    pub fn has_cache(&self) -> bool {
+        self.cache.is_some()
     }
 
     /// Whether any code is compiled.

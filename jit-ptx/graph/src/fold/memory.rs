@@ -38,11 +38,7 @@ pub fn known_load(graph: &mut Graph, vm: &dyn VmView, access: Access, base: Node
         Location::Length if graph.kind(base) == OpKind::NewArray => {
             Some(graph.binary_with(BinaryOp::Max, graph.input(base, 2), 0))
         }
-        Location::Length => {
-            // Code that cannot run may see a constant of any class.
-            let array = constant_of(graph, base).filter(|&array| vm.class(vm.class_of(array)).element.is_some())?;
-            Some(graph.int(vm.array_length(array) as i32))
-        }
+        Location::Length => Some(graph.int(vm.array_length(constant_of(graph, base)?)? as i32)),
         Location::Field { .. } if let Op::Box { class, cell, .. } = *graph.op(base) => {
             (access == Access::boxed(class, cell)).then(|| graph.input(base, 1))
         }

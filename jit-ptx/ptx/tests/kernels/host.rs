@@ -177,7 +177,7 @@ impl VmView for View {
         fn mirror_constant(&Self, ClassId) -> ObjectConstant;
         fn class_of(&Self, ObjectConstant) -> ClassId;
         fn described_class(&Self, ObjectConstant) -> Option<ClassId>;
-        fn array_length(&Self, ObjectConstant) -> u32;
+        fn array_length(&Self, ObjectConstant) -> Option<u32>;
         fn read(&Self, ObjectConstant, u32, Kind) -> Option<KnownValue>;
         fn linker_target(&Self, Linker, ObjectConstant) -> Option<CallInfo>;
         fn profile(&Self, MethodRef) -> Option<Profile<'_>>;

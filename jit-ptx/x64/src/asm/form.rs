@@ -208,6 +208,10 @@ impl Assembler {
         let scaled = index.map_or(SIB << 3, |index| shift << 6 | (index.0 & 7) << 3);
         let Some(base) = base.map(|base| base.0 & 7) else {
             self.extend(&[register | SIB, scaled | NO_BASE]);
+            // Only tables at fixed addresses are indexed.
+            if index.is_none() {
+                self.note_address(false);
+            }
             return self.push_i32(offset);
         };
         let mode = match i8::try_from(offset) {

@@ -81,6 +81,7 @@ impl Assembler {
             self.store(true, to, value);
         } else {
             self.extend(&[0x48 | to.0 >> 3, 0xb8 | to.0 & 7]);
+            self.note_address(true);
             self.extend(&value.to_le_bytes());
         }
     }

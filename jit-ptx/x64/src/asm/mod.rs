@@ -69,6 +69,8 @@ pub struct Assembler {
     sections: Vec<Section>,
     depth: usize,
     labels: Vec<Option<Position>>,
+    /// Where addresses may be, and whether in eight bytes. `None` unless they are to be listed.
+    addresses: Option<Vec<(Label, bool)>>,
 }
 
 /// Room for a typical method, so that most are assembled with no growing.
@@ -84,13 +86,21 @@ impl Section {
 impl Default for Assembler {
     fn default() -> Self {
         let sections = vec![Section::default(), Section::roomy()];
-        Self { current: Section::roomy(), sections, depth: 0, labels: Vec::with_capacity(TYPICAL_LABELS) }
+        Self {
+            current: Section::roomy(),
+            sections,
+            depth: 0,
+            labels: Vec::with_capacity(TYPICAL_LABELS),
+            addresses: None,
+        }
     }
 }
 
 /// Finished code.
 pub struct Assembled {
     pub bytes: Vec<u8>,
+    /// The offset of each absolute operand, and with `true`, of each 64-bit immediate.
+    pub addresses: Option<Vec<(u32, bool)>>,
     offsets: Vec<u32>,
 }
 
@@ -121,6 +131,19 @@ impl Assembler {
 
     fn patch(&mut self, patch: Patch) {
         self.current.patches.push((self.current.bytes.len() as u32, patch));
+    }
+
+    pub fn list_addresses(&mut self) {
+        self.addresses = Some(Vec::new());
+    }
+
+    /// The next four or eight bytes may be an address.
+    #[inline]
+    fn note_address(&mut self, is_wide: bool) {
+        if self.addresses.is_some() {
+            let label = self.here();
+            self.addresses.get_or_insert_default().push((label, is_wide));
+        }
     }
 
     pub fn label(&mut self) -> Label {
@@ -244,8 +267,10 @@ impl Assembler {
             }
         }
         bytes.extend_from_slice(&whole.bytes[copied..]);
-        let offsets = (0..self.labels.len() as u32).map(|label| offset(&growth, Label(label)).unwrap_or(0)).collect();
-        Some(Assembled { bytes, offsets })
+        let offsets: Vec<_> =
+            (0..self.labels.len() as u32).map(|label| offset(&growth, Label(label)).unwrap_or(0)).collect();
+        let locate = |list: Vec<(Label, bool)>| list.iter().map(|&(at, wide)| (offsets[at.0 as usize], wide)).collect();
+        Some(Assembled { bytes, addresses: self.addresses.map(locate), offsets })
     }
 }
 

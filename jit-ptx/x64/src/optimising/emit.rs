@@ -85,8 +85,10 @@ pub fn emit(
         })
         .collect();
     sites.sort_by_key(|site| site.return_offset);
+    let embedded = |(offset, is_wide)| cortado_api::EmbeddedAddress { offset, is_wide };
+    let addresses = code.addresses.map(|addresses| addresses.into_iter().map(embedded).collect());
     let states = tables.into_states();
-    Ok((CompiledCode { bytes: code.bytes, sites, states, null_checks, ..CompiledCode::default() }, length))
+    Ok((CompiledCode { bytes: code.bytes, sites, states, null_checks, addresses, ..CompiledCode::default() }, length))
 }
 
 /// The blocks that busy edges jump back to.

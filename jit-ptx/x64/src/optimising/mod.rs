@@ -49,6 +49,7 @@ unsafe impl Compiler for GraphCompiler {
         let entry = if request.loop_entry.is_some() { Entry::Loop } else { Entry::Call };
         let mut masm = assembler(vm.target(), self.may_use_avx512);
         masm.may_fault = vm.catches_null_accesses();
+        masm.list_addresses();
         let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry)?;
         let code = CompiledCode {
             assumptions: optimised.assumptions,
@@ -113,4 +114,9 @@ pub(crate) fn check_processor() -> Result<(), Bailout> {
     }
     require!("avx2" "bmi1" "bmi2" "fma" "lzcnt" "popcnt");
     Ok(())
+}
+
+/// What compiled code depends on in the processor.
+pub fn processor_features() -> [bool; 2] {
+    [check_processor().is_ok(), has_fast_avx512()]
 }

@@ -138,7 +138,7 @@ impl VmView for Vm {
         fn unique_subtype(ClassId) -> Option<ClassId>;
         fn slot_value(ConstantSlot) -> Option<ObjectConstant>;
         fn described_class(ObjectConstant) -> Option<ClassId>;
-        fn array_length(ObjectConstant) -> u32;
+        fn array_length(ObjectConstant) -> Option<u32>;
         fn read(ObjectConstant, u32, Kind) -> Option<KnownValue>;
         fn linker_target(Linker, ObjectConstant) -> Option<CallInfo>;
         fn has_trapped(MethodRef, u32, TrapReason) -> bool;

@@ -3,7 +3,7 @@
 use cortado_classfile::{Constant, DynamicRef, handle_kind, tag};
 use cortado_runtime::Invoker;
 
-use crate::invoke::{NATIVES, member_name};
+use crate::invoke::{NATIVES, lambdas, member_name};
 use crate::prelude::*;
 use crate::reflect::boxes;
 
@@ -67,7 +67,7 @@ fn bootstrap_arguments(t: &mut Mutator, version: &'static Version, dynamic: Dyna
 
 pub fn call_site(t: &mut Mutator, version: &'static Version, index: u16) -> Throws<Invoker> {
     let arguments = bootstrap_arguments(t, version, version.pool().dynamic(index))?;
-    link(t, "linkCallSite", &arguments)
+    lambdas::while_linking(|| link(t, "linkCallSite", &arguments))
 }
 
 fn member_arguments(

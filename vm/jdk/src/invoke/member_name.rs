@@ -49,7 +49,14 @@ pub fn field_of(name: Obj<'_>) -> Option<&'static Field> {
     unsafe { (name.get::<i64>(FIELD.offset()) as *const Field).as_ref() }
 }
 
-fn kind_of(name: Obj<'_>) -> u8 {
+/// The result and the parameters of a `MethodType`.
+pub fn classes_of(method_type: Obj<'_>) -> Vec<ClassRef> {
+    let parameters = method_type.object(PARAMETERS.offset()).into_iter();
+    let parameters = parameters.flat_map(|array| (0..array.length()).filter_map(move |index| array.element(index)));
+    method_type.object(RESULT.offset()).into_iter().chain(parameters).map(Class::of_mirror).collect()
+}
+
+pub fn kind_of(name: Obj<'_>) -> u8 {
     (name.get::<i32>(FLAGS.offset()) >> KIND_SHIFT) as u8 & 0xf
 }
 

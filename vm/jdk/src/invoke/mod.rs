@@ -1,5 +1,6 @@
 //! The VM's half of `java.lang.invoke`.
 
+pub mod lambdas;
 pub mod link;
 pub mod member_name;
 
@@ -12,6 +13,7 @@ known_fields! { "java/lang/invoke/CallSite" { TARGET = "target" } }
 const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
 
 pub fn register(natives: &mut Natives) {
+    lambdas::register(natives);
     let offset = leaf!(|_, name: Obj| member_name::field_of(name)?.offset as i64);
     natives
         .class(NATIVES)

@@ -133,6 +133,9 @@ fn define_by_lookup(t: &mut Mutator, definition: LookupDefinition) -> Throws<Cla
         Hidden { nest_host, strong: flags & STRONG != 0, vm_annotations: flags & VM_ANNOTATIONS != 0, class_data };
     let bytes = slice_of(t, array, start, length)?;
     let class = define(t, loader, name, bytes, domain, (flags & HIDDEN != 0).then_some(hidden))?;
+    if class.is_hidden {
+        crate::invoke::lambdas::note_definition(lookup, class);
+    }
     if initialise { class.initialise(t) } else { class.link(t) }?;
     Ok(class)
 }

@@ -118,8 +118,6 @@ fn register_features(natives: &mut Natives) {
     natives.class("jdk/internal/misc/CDS").inert(&[
         "isDumpingClassList0",
         "isDumpingArchive0",
-        "isSharingEnabled0",
-        "getCDSConfigStatus",
         "getRandomSeedForDumping",
         "initializeFromArchive",
         "needsClassInitBarrier0",

@@ -166,7 +166,9 @@ fn load_supertypes(
 
 /// Builds and registers a class. Its mirror has a local handle, which keeps it loaded for now.
 fn create(t: &mut Mutator, parts: Parts, protection_domain: Option<Handle>) -> Throws<ClassRef> {
-    let Some(id) = vm().classes.issue_id() else { return Err(exceptions::out_of_memory(t, "Metaspace")) };
+    let Some(id) = lasting_id(&parts).or_else(|| vm().classes.issue_id()) else {
+        return Err(exceptions::out_of_memory(t, "Metaspace"));
+    };
     let mut class = assemble(id, parts);
     // Until `Class` itself exists there can be no mirrors: `bootstrap` adds them.
     let has_mirror = vm().classes.class.get().is_some();
@@ -184,6 +186,19 @@ fn create(t: &mut Mutator, parts: Parts, protection_domain: Option<Handle>) -> T
     vm().classes.add(class);
     mirror.inspect(|&mirror| mirror::attach(t, class, mirror, protection_domain));
     Ok(class)
+}
+
+/// The id that the class has in every run. All that its layout and its tables depend on goes into the choice.
+fn lasting_id(parts: &Parts) -> Option<ClassId> {
+    let (cache, &Parts { loader, kind, is_permanent, .. }) = (vm().cache.as_ref()?, parts);
+    let relative = |class: &ClassRef| (class.id, class.loader == loader);
+    let ancestors: Vec<_> =
+        parts.superclass.iter().flat_map(|parent| parent.ancestry()).map(|it| relative(&it)).collect();
+    let others: Vec<_> = parts.interfaces.iter().chain(&parts.component).map(relative).collect();
+    let privileges =
+        (loader.is_boot(), loader.is_jdk, loader.is_reflection_loader(), parts.hidden.map(|it| it.vm_annotations));
+    let bytes = parts.file.as_ref().map_or(&[][..], |file| file.pool.file());
+    cache.claim_id(bytes, (kind, is_permanent, ancestors, others, privileges))
 }
 
 /// Allocates the mirror, and makes the offsets of statics and constants count from its start.

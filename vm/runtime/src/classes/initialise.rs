@@ -191,7 +191,12 @@ impl Version {
         if file.major < STACK_MAPS_VERSION {
             return vm().library.verify_old_class(t, self);
         }
-        match cortado_classfile::verify(file, &mut LoadedHierarchy { t, class: self.class() }) {
+        let hierarchy = &mut LoadedHierarchy { t, class: self.class() };
+        let verdict = match vm().cache.as_ref().filter(|_| std::ptr::eq(self, self.class().version())) {
+            Some(cache) => cache.verify(self.class(), file, hierarchy),
+            None => cortado_classfile::verify(file, hierarchy),
+        };
+        match verdict {
             Ok(()) => Ok(()),
             Err(VerifyError::Lookup(thrown)) => Err(thrown),
             Err(_) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),

@@ -33,8 +33,8 @@ pub(super) fn allocate_holder(t: &mut Mutator, id: ClassId, slots: usize) -> Thr
 /// Ties a class and its mirror together.
 pub(super) fn attach(t: &Mutator, class: ClassRef, mirror: Handle, protection_domain: Option<Handle>) {
     let mirror = mirror.obj(t);
-    class.mirror.set(Some(mirror));
     class.dispatch.set_mirror(mirror.address());
+    class.mirror.set(Some(mirror));
     mirror.set_object(LOADER.offset(), class.loader.object(t));
     mirror.set_object(MODULE.offset(), class.module.object(t));
     mirror.set_object(COMPONENT.offset(), class.component.map(|component| component.mirror_obj()));

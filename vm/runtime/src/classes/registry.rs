@@ -45,6 +45,10 @@ fn table_entry(id: ClassId) -> *mut *const Dispatch {
     (TABLE.load(Ordering::Relaxed) as *mut *const Dispatch).wrapping_add(id.0 as usize)
 }
 
+fn reserved_ids() -> u32 {
+    vm().cache.as_ref().map_or(0, |cache| cache.last_id())
+}
+
 impl Registry {
     pub(crate) fn new() -> io::Result<Self> {
         TABLE.store(low_memory::reserve(MAX_CLASSES * size_of::<usize>())?, Ordering::Relaxed);
@@ -55,8 +59,10 @@ impl Registry {
         TABLE.load(Ordering::Relaxed) as u32
     }
 
+    /// An id for a class that the start-up cache has none for.
     pub(super) fn issue_id(&self) -> Option<ClassId> {
-        let mut lists = self.lists.lock();
+        let (reserved, mut lists) = (reserved_ids(), self.lists.lock());
+        lists.issued_ids = lists.issued_ids.max(reserved);
         lists.free_ids.pop().or_else(|| {
             lists.issued_ids = Some(lists.issued_ids + 1).filter(|&id| (id as usize) < MAX_CLASSES)?;
             Some(ClassId(lists.issued_ids))
@@ -116,9 +122,9 @@ impl Registry {
     /// # Safety
     /// No profile, compiled code or compilation may still refer to them.
     pub(crate) unsafe fn free_unloaded(&self) {
-        let lists = &mut *self.lists.lock();
+        let (reserved, lists) = (reserved_ids(), &mut *self.lists.lock());
         for class in lists.dead_classes.drain(..) {
-            lists.free_ids.push(class.id);
+            lists.free_ids.extend(Some(class.id).filter(|id| id.0 > reserved));
             // SAFETY: the class came from a `Box`, and nothing refers to it.
             unsafe {
                 table_entry(class.id).write(std::ptr::null());
@@ -139,6 +145,13 @@ impl Class {
     pub fn by_id(id: ClassId) -> ClassRef {
         // SAFETY: such an id is that of a class which is still in memory.
         unsafe { &*((**table_entry(id)).class as *const Class) }
+    }
+
+    /// The class of an id from the start-up cache, if it is loaded. The calling thread must be running.
+    pub(crate) fn loaded(id: ClassId) -> Option<ClassRef> {
+        // SAFETY: the table has an entry for every id, which is null until its class is complete.
+        let is_present = unsafe { !table_entry(id).read_volatile().is_null() };
+        is_present.then(|| Self::by_id(id)).filter(|class| class.mirror.untracked().is_some())
     }
 
     /// Whether a collection found the mirror dead.

@@ -3,10 +3,12 @@
 use std::time::Instant;
 
 use cortado_api::journal::Happening;
-use cortado_api::{Bailout, CompileRequest, CompiledCode, Event, Level, Topic};
+use cortado_api::{Bailout, CompileRequest, CompiledCode, Event, Level, Topic, VmView};
+use cortado_cache::Recorder;
 
 use crate::classes::hierarchy;
 use crate::execution::JavaFrame;
+use crate::jit::cached::Loaded;
 use crate::jit::view::View;
 use crate::jit::{Installed, Jit, place};
 use crate::{Method, Thread, vm};
@@ -14,7 +16,7 @@ use crate::{Method, Thread, vm};
 /// A method that has been deoptimised this often stays in baseline code.
 const MAX_DEOPTIMISATIONS: u32 = 200;
 
-enum Failure {
+pub(super) enum Failure {
     Bailout(Bailout),
     /// The program changed during the compilation, in a way that the code does not allow for.
     Outdated,
@@ -32,8 +34,13 @@ impl Jit {
             MAX_DEOPTIMISATIONS.. if request.level > Level::Baseline => Err(Bailout("it keeps deoptimising".into())),
             _ => Ok(()),
         };
-        let compiled = compiled.and_then(|()| compiler.compile(&view, lowered, &vm().diagnostics));
+        let cache = self.cache().filter(|_| request.level > Level::Baseline);
+        let recorder = cache.map(|_| Recorder::new(&view, &Loaded, request.method));
+        let seen: &dyn VmView = recorder.as_ref().map_or(&view, |recorder| recorder);
+        let compiled = compiled.and_then(|()| compiler.compile(seen, lowered, &vm().diagnostics));
         let (time, bytecode_bytes) = (start.elapsed(), compiled.as_ref().map_or(0, |code| code.bytecode_bytes));
+        let packed = cache.zip(recorder).zip(compiled.as_ref().ok());
+        let packed = packed.map(|((cache, recorder), code)| (cache, cache.pack(&recorder, request, code, time)));
 
         view.running(|_| {
             let outcome =
@@ -47,6 +54,7 @@ impl Jit {
             let (event, diagnostics) = (Event::Compiled { request, bytecode_bytes, time }, &vm().diagnostics);
             let event = match &outcome {
                 Ok(code) => {
+                    packed.into_iter().for_each(|(cache, packed)| cache.store_code(code, packed));
                     count(lowered, method, bytecode_bytes as u64, time.as_nanos() as u64);
                     let sizes = || format!("{bytecode_bytes} bytes to {} in {time:.1?}", code.size);
                     diagnostics.explain(Topic::Jit, || format!("compiled {}: {}", subject(), sizes()));
@@ -79,7 +87,7 @@ impl Jit {
         })
     }
 
-    fn install(
+    pub(super) fn install(
         &self,
         view: &View,
         method: &'static Method,

@@ -1,6 +1,7 @@
 //! Compiled code from request to removal. What to compile is the controller's business, and how is the compilers'.
 
 mod arena;
+mod cached;
 pub mod call_sites;
 mod code;
 mod compilation;
@@ -91,6 +92,11 @@ impl Jit {
             redefinitions: AtomicU32::new(0),
             compiler_constants: Mutex::default(),
         })
+    }
+
+    /// The addresses and conventions that all code is compiled for.
+    pub fn target(&self) -> Target {
+        self.target
     }
 
     pub fn is_enabled(&self) -> bool {

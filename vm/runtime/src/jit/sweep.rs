@@ -22,6 +22,7 @@ impl Jit {
         for &code in self.code.all.lock().iter().filter(|code| is_condemned(code)) {
             code.explain_end("invalidated", || why.into());
             code.invalid.store(true, Relaxed);
+            self.cache().filter(|_| !code.is_retired()).inspect(|cache| cache.drop_code(code));
             self.retire(code);
         }
     }

@@ -32,6 +32,8 @@ pub(crate) struct Tiers {
     traps: Mutex<HashSet<(u32, TrapReason)>>,
     /// Set while a thread compiles baseline code, and for good if that fails.
     baseline_claimed: AtomicBool,
+    /// How often cached code was ready to be tried since some was last installed.
+    pub(super) restore_attempts: AtomicU32,
     pub(super) loops: OnceLock<Box<[Loop]>>,
     /// The offloader is offered each call.
     pub(super) is_watched: AtomicBool,
@@ -81,6 +83,10 @@ impl Method {
         self.tiers().traps.lock().insert((bci, reason));
     }
 
+    pub(super) fn traps(&self) -> Vec<(u32, TrapReason)> {
+        self.tiers().traps.lock().iter().copied().collect()
+    }
+
     pub(crate) fn has_trapped(&self, bci: u32, reason: TrapReason) -> bool {
         self.tiers.get().is_some_and(|tiers| tiers.traps.lock().contains(&(bci, reason)))
     }
@@ -120,7 +126,11 @@ impl Jit {
         let compile = || {
             method.tiers().interpreted_steps.fetch_add(u64::from(method.heat.load(Relaxed)) + 1, Relaxed);
             let activity = method.activity(Level::Interpreter, None);
-            let is_wanted = method.profile().is_some() || self.controller.lock().wants_baseline(activity);
+            if self.restore(t, method, activity, None) {
+                return None;
+            }
+            let was_hot = || self.cache().is_some_and(|cache| cache.has_profile(method));
+            let is_wanted = method.profile().is_some() || was_hot() || self.controller.lock().wants_baseline(activity);
             is_wanted.then(|| self.compile_baseline(t, method))?
         };
         existing.or_else(compile).or_else(|| {
@@ -134,7 +144,7 @@ impl Jit {
         if tiers.baseline_claimed.swap(true, Relaxed) {
             return None;
         }
-        tiers.profile.get_or_init(|| self.new_profile(method)).as_ref()?;
+        self.profile_of(method)?;
         self.start_timer();
         let code = self.compile(
             t.thread(),
@@ -144,12 +154,19 @@ impl Jit {
         Some(code)
     }
 
+    /// The method's profile, made now if it has none. `None` if there is no room.
+    pub(super) fn profile_of<'m>(&self, method: &'m Method) -> Option<Profile<'m>> {
+        method.tiers().profile.get_or_init(|| self.new_profile(method));
+        method.profile()
+    }
+
     fn new_profile(&self, method: &Method) -> Option<ProfileMemory> {
         let layout = ProfileLayout::of(method.bytecode());
         let address = self.data.allocate(layout.cells() * size_of::<u32>())?;
         // SAFETY: the arena has just handed out this memory, and takes it back only when the profile is dropped.
         let cells: &[AtomicU32] = unsafe { std::slice::from_raw_parts(address as *const _, layout.cells()) };
         cells.iter().for_each(|cell| cell.store(0, Relaxed));
+        self.cache().inspect(|cache| cache.restore_profile(method, Profile { layout: &layout, cells }));
         cells[COUNTDOWN].store(self.report_interval(), Relaxed);
         method.tiers().steps_when_due.store(self.report_interval().into(), Relaxed);
         Some(ProfileMemory { layout, cells })
@@ -194,7 +211,11 @@ impl Jit {
         };
         let optimised = loop_code().or_else(|| {
             self.policy.report_interval?;
-            self.report_and_wait(t, Event::Counted(method.activity(Level::Baseline, header)));
+            let activity = method.activity(Level::Baseline, header);
+            let restore = |loop_entry| self.restore(t, method, activity, loop_entry);
+            if !(restore(None) | (header.is_some() && restore(header))) {
+                self.report_and_wait(t, Event::Counted(activity));
+            }
             loop_code()
         })?;
         if method.awaits_offer(position.bci) {
@@ -253,6 +274,7 @@ impl Jit {
         if !code.is_retired() {
             code.explain_end("deoptimised", || format!("{reason:?} at {}", place(at)));
             code.method.tiers().versions.lock().deoptimisations += 1;
+            self.cache().inspect(|cache| cache.drop_code(code));
             self.retire(code);
         }
     }

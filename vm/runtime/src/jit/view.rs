@@ -397,8 +397,8 @@ impl VmView for View<'_> {
         class.map(|class| self.id(class))
     }
 
-    fn array_length(&self, array: ObjectConstant) -> u32 {
-        self.with_object(array, |_, array| if array.class().is_array() { array.length() as u32 } else { 0 })
+    fn array_length(&self, array: ObjectConstant) -> Option<u32> {
+        self.with_object(array, |_, array| array.class().is_array().then(|| array.length() as u32))
     }
 
     fn read(&self, object: ObjectConstant, offset: u32, kind: Kind) -> Option<KnownValue> {
@@ -437,7 +437,11 @@ impl VmView for View<'_> {
     }
 
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>> {
-        self.method_by(method).profile()
+        let method = self.method_by(method);
+        // Where its callers run cached code, a method may never get baseline code of its own.
+        let is_remembered =
+            || method.class().is_linked() && self.jit.cache().is_some_and(|cache| cache.has_profile(method));
+        method.profile().or_else(|| is_remembered().then(|| self.running(|_| self.jit.profile_of(method)))?)
     }
 
     fn has_trapped(&self, method: MethodRef, bci: u32, reason: TrapReason) -> bool {
@@ -455,7 +459,9 @@ impl VmView for View<'_> {
     }
 
     fn offload_gate(&self, method: MethodRef, header: u32) -> Option<Gate> {
-        let (answers, offered) = self.offloads.as_ref().zip(self.method_by(method).offered_loop(header))?;
+        let (answers, method) = (self.offloads.as_ref()?, self.method_by(method));
+        self.jit.loops_of(self, method);
+        let offered = method.offered_loop(header)?;
         offered.gate().inspect(|gate| answers.borrow_mut().push((offered, gate.has_moved)))
     }
 

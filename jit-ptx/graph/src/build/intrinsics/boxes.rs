@@ -16,7 +16,7 @@ impl Builder<'_> {
         (is_plain && self.vm.class(class).instance_size == Some(BOX_BYTES)).then_some(())?;
         // The specification of each `valueOf` fixes the least value that it caches.
         let least = if field.kind == Kind::Char { 0 } else { i8::MIN.into() };
-        let cache = BoxCache { array, least, length: self.vm.array_length(array) };
+        let cache = BoxCache { array, least, length: self.vm.array_length(array)? };
         let (state, exceptions, value) = (self.state_before(), self.stub_exceptions(), self.narrow(value, field.kind));
         Some(self.append(Op::Box { class, cell, cache, exceptions }, &[state, value], Stamp::exactly(class)))
     }

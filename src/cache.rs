@@ -1,0 +1,73 @@
+//! Where the start-up cache is, and which of its files belongs to this program.
+
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use cortado_cache::{Folder, Key};
+use cortado_home::Jdk;
+use cortado_jdk::Program;
+use cortado_runtime::CachePlace;
+
+use crate::plugins::Offload;
+use crate::{Error, Options, invocation};
+
+/// The value of `--cache`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum CacheChoice {
+    /// Under `XDG_CACHE_HOME`.
+    #[default]
+    Auto,
+    Off,
+    Folder(PathBuf),
+}
+
+impl CacheChoice {
+    fn folder(&self) -> Option<Folder> {
+        let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let usual =
+            || Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("cortado"));
+        match self {
+            Self::Auto => usual(),
+            Self::Off => None,
+            Self::Folder(path) => path::absolute(path).ok(),
+        }
+        .map(Folder::new)
+    }
+
+    /// Implements `--clear-cache`.
+    pub(crate) fn clear(&self) -> Result<(), Error> {
+        let Some(folder) = self.folder().or_else(|| Self::Auto.folder()) else { return Ok(()) };
+        folder.clear().map_err(|error| Error::File(folder.path, error.into()))
+    }
+}
+
+pub(crate) fn place(options: &Options, jdk: &Jdk, program: &Program) -> Option<CachePlace> {
+    // These are about watching or repeating the compilers' work, or need every loop to start in baseline code.
+    let needs_cold_start = options.diagnostics.dump_folder.is_some()
+        || options.advice.is_some()
+        || options.record_advice.is_some()
+        || options.offload == Some(Offload::Always);
+    let folder = options.cache.folder().filter(|_| !needs_cold_start)?;
+    let own_file = if *program == Program::Hosted { invocation::own_file()? } else { "/proc/self/exe".into() };
+    let files = [own_file, jdk.home.join("lib/modules")].map(fs::metadata);
+    let key = files.iter().try_fold(Key::default(), |key, file| Some(key.with_file(file.as_ref().ok()?)))?;
+    let plugins = (&options.gc, &options.adaptive, &options.inliner, &options.added_passes, &options.disabled_passes);
+    let engines = format!("{:?}", (options.jit, options.opt_level, options.offload, options.gpu));
+    let key = key.with((cortado_x64::processor_features(), options.avoids_avx512, plugins, engines));
+    Some(CachePlace { folder, key: key.with(identity(options, program)?) })
+}
+
+/// What tells programs apart. Two that share a file only crowd each other, as classes are known by their contents.
+fn identity(options: &Options, program: &Program) -> Option<(String, Vec<PathBuf>)> {
+    let absolute = |path: &Path| path::absolute(path).unwrap_or_default();
+    let class_path = || env::split_paths(options.property("java.class.path").unwrap_or("")).map(|path| absolute(&path));
+    Some(match program {
+        Program::Class(name) => (name.clone(), class_path().collect()),
+        Program::Jar(path) => ("-jar".into(), vec![absolute(path.as_ref())]),
+        Program::Module(name) => (format!("-m {name}"), Vec::new()),
+        // Most of such a run is the JDK's compiler.
+        Program::Source(_) => ("--source".into(), Vec::new()),
+        Program::Hosted => ("hosted".into(), env::current_exe().into_iter().collect()),
+        _ => return None,
+    })
+}
