@@ -30,7 +30,10 @@ Usage: cargo xtask <chore>
       --both FLAGS     flags for both, as in --both '-Dscale=0.1 -Drounds=5'
       --against FLAGS  compare with cortado under these flags, and not with java
       --whole          time the whole process, and not a warm round
-      --suite NAME     the programs in benches/gpu or benches/heap instead
+      --memory         compare resident memory
+      --java-flags FLAGS  flags for java
+      --suite NAME     those of a folder in benches/ instead, such as apps or startup
+      --binary FILE    time this cortado and not a fresh release build
   gpu-bundle         pack the GPU checks and benchmarks for a host without Rust or Java
       --binary FILE    pack this cortado and not a fresh release build
 
