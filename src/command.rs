@@ -1,10 +1,10 @@
 //! The command line at work: answering a query, or running a program.
 
-use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::{env, panic, process};
 
 use crate::calibrate::calibrate;
 use crate::jvm::find_jdk;
@@ -16,6 +16,12 @@ const HELP: &str = include_str!("help.txt");
 /// The `main` of `cortado` itself, whose file is also `libjvm.so`.
 #[inline(never)]
 pub fn command() -> ExitCode {
+    // A VM that has lost one of its threads would hang, so every profile ends as `panic = "abort"` does.
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |facts| {
+        report(facts);
+        process::abort()
+    }));
     crate::memory::speed_up_first_allocations();
     Jvm::new().command(true)
 }
