@@ -1,7 +1,4 @@
 //! Running a kernel on several cores. The VM does not know the helper threads.
-//!
-//! If a kernel reaches only its arguments, those are pinned and the collector is free to run. Otherwise the loop's own
-//! thread counts as running for all, and when the collector wants it to stop, the run ends with the current batches.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -24,6 +21,14 @@ const LONGEST_BATCH: f64 = 300e3;
 const BATCHES_IN_A_SHARE: u64 = 4;
 
 pub struct CoreKernel(NativeKernel);
+
+/// What keeps a kernel's objects where they are.
+pub enum Shelter<'a> {
+    /// For a kernel that reaches only its arguments. The collector is free to run.
+    Pins(&'a mut dyn Host),
+    /// The loop's own thread counts as running for all. Once the flag is set, the run ends with the current batches.
+    Until(&'static AtomicBool),
+}
 
 /// The first iterations of a launch.
 pub struct Progress {
@@ -70,7 +75,7 @@ impl CoreKernel {
     pub fn run(
         &self,
         (kernel, launch): (&Kernel, &Launch),
-        host: &mut dyn Host,
+        shelter: Shelter<'_>,
         (gang, threads): (&Gang, usize),
         iteration: f64,
     ) -> Option<Progress> {
@@ -85,20 +90,20 @@ impl CoreKernel {
             batch: (fewest.min(launch.count.div_ceil(BATCHES_IN_A_SHARE * threads as u64)), most),
             rows: rows.as_mut_ptr() as u64,
             next: AtomicU64::new(0),
-            stop: kernel.follows_references().then(|| host.stop_request()),
+            stop: if let Shelter::Until(stop) = shelter { Some(stop) } else { None },
             has_failed: AtomicBool::new(false),
             done: Mutex::default(),
         };
         let helpers = AtomicUsize::new(1);
         let help = || _ = (helpers.fetch_add(1, Relaxed) < threads).then(|| self.take_part_in(&work));
         let mut run = || gang.run(|| self.take_part_in(&work), &help);
-        if kernel.follows_references() {
-            run();
-        } else {
+        if let Shelter::Pins(host) = shelter {
             let arguments = launch.arguments.iter().zip(&kernel.arguments).filter(|(_, ty)| **ty == Type::Reference);
             let constants = kernel.constants.iter().map(|&constant| host.address_of(constant));
             let objects: Vec<u64> = arguments.map(|(&word, _)| word).chain(constants).filter(|&it| it != 0).collect();
             host.pinning(&objects, &mut run);
+        } else {
+            run();
         }
         if work.has_failed.into_inner() {
             return None;

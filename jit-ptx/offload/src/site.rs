@@ -11,6 +11,7 @@ use cortado_ptx::{DeviceKernel, Error};
 
 use crate::attempt::{Attempt, Done};
 use crate::code::Code;
+use crate::cores::Shelter;
 use crate::{Mode, Shared, for_now};
 
 /// A site gives up after so many kernels.
@@ -302,7 +303,7 @@ impl<B> Site<B> {
             _ if !launch.cannot_fail && !S::kernel(built).only_reads() => "it might throw, so it needs a GPU",
             _ if follows_references && !is_quick => "an iteration might hold up the collector, so it needs a GPU",
             _ if follows_references && launch.cannot_fail && idle_cores < attempt.shared.gang.size() => {
-                "another thread might replace its objects"
+                "it would hold up another thread"
             }
             _ => return None,
         }))
@@ -360,11 +361,26 @@ impl<B> Site<B> {
         let iteration = self.model.iteration(attempt.demand);
         let Compiled { built, code, .. } = self.compiled();
         let form = code.for_cores(attempt.shared, attempt.host, S::kernel(built), &launch)?;
-        let Some(progress) =
-            form.run((S::kernel(built), &launch), attempt.host, (&attempt.shared.gang, cores), iteration)
-        else {
-            return self.after_failure(attempt, &launch, launch.count - 1);
+        let (kernel, gang) = (S::kernel(built), &attempt.shared.gang);
+        let run = |shelter: Shelter<'_>| form.run((kernel, &launch), shelter, (gang, cores), iteration);
+        let progress = if !kernel.follows_references() {
+            run(Shelter::Pins(attempt.host))
+        } else if kernel.only_reads() {
+            run(Shelter::Until(attempt.host.stop_request()))
+        } else {
+            // Stores cannot be taken back, so no other thread may replace an object between the proof and the end.
+            let mut outcome = None;
+            attempt.host.alone(&mut |is_awaited| {
+                let next = attempt.subject.next_run(built, attempt.host);
+                let now = next.and_then(|(arguments, count)| kernel.plan(attempt.host, &arguments, count));
+                let holds = now.is_ok_and(|now| {
+                    now.cannot_fail && (&now.arguments, now.count) == (&launch.arguments, launch.count)
+                });
+                outcome = holds.then(|| run(Shelter::Until(is_awaited)));
+            });
+            outcome.ok_or_else(|| for_now("another thread got in the way"))?
         };
+        let Some(progress) = progress else { return self.after_failure(attempt, &launch, launch.count - 1) };
         let demand = Demand { iterations: progress.count, ..attempt.demand };
         self.model.ran_on_cores(demand, cores, nanoseconds_since(start), progress.iteration);
         Ok(Some((Venue::Cores(cores), Launch { count: progress.count, ..launch }, progress.outcome)))

@@ -33,6 +33,27 @@ public class OtherThreads {
         for (int i = 0; i < rows.length; i++) rows[i][1] += churn(rows[i][0] + i);
     }
 
+    static void countVisits(int[][] rows) {
+        for (int i = 0; i < rows.length; i++) rows[i][0] += 1 + (churn(i) & rows[i][1]);
+    }
+
+    /** Whether each row is visited at most once, although a thread wakes in mid-run and takes the last one away. */
+    static boolean survivesLostRow(int delay) throws InterruptedException {
+        int[][] rows = new int[5 * N][2];
+        Thread thief = new Thread(() -> {
+            java.util.concurrent.locks.LockSupport.parkNanos(delay);
+            rows[rows.length - 1] = null;
+        });
+        thief.start();
+        try {
+            countVisits(rows);
+        } catch (NullPointerException e) {
+            // The row was gone before its turn.
+        }
+        thief.join();
+        return Arrays.stream(rows, 0, rows.length - 1).allMatch(row -> row[0] == 1);
+    }
+
     static synchronized int locked(int value) {
         return value + 1;
     }
@@ -67,6 +88,7 @@ public class OtherThreads {
         neighbour.join();
         for (int i = 1; i < N; i += 2) cells[i] -= (byte) rounds[0];
         System.out.println(hash + " " + Arrays.hashCode(cells));
+        for (int delay = 0; delay < 12; delay++) System.out.println(survivesLostRow(delay * 150_000));
         int[] out = new int[N];
         stayPut(out);
         System.out.println(Arrays.hashCode(out));

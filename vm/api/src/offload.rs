@@ -86,6 +86,9 @@ pub trait Host: LiveHeap {
     fn link_ahead(&mut self) -> bool;
     /// Set while another thread waits for this one to call [`Self::blocking`].
     fn stop_request(&self) -> &'static AtomicBool;
+    /// Runs `body` while no other thread can touch the heap, if that can be had without waiting for the collector.
+    /// `body` must not block, and should end soon once the flag that it is given is set.
+    fn alone(&self, body: &mut dyn FnMut(&'static AtomicBool));
     /// How many other threads are running Java code.
     fn busy_threads(&self) -> usize;
 

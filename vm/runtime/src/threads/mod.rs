@@ -11,7 +11,7 @@ mod thread;
 pub use mutator::Mutator;
 pub use orders::Order;
 pub use parker::Parker;
-pub(crate) use safepoint::{CAUTION, STOP_REQUESTED, request_samples, resume_with_care};
+pub(crate) use safepoint::{CAUTION, IS_AWAITED, STOP_REQUESTED, request_samples, resume_with_care};
 pub use safepoint::{StoppedWorld, all_threads};
 pub(crate) use thread::Local;
 pub use thread::{Thread, spawn};

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence, fence};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::{Mutator, Thread, stress};
 
@@ -19,6 +19,8 @@ use crate::{Mutator, Thread, stress};
 static STOPPER: Mutex<()> = Mutex::new(());
 static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 pub(crate) static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+/// Set when a thread of the program is waiting for a stop to end.
+pub(crate) static IS_AWAITED: AtomicBool = AtomicBool::new(false);
 /// Set during a stop, and for as long as each thread must fence for itself. It changes only under [`STOPPER`].
 pub(crate) static CAUTION: AtomicBool = AtomicBool::new(true);
 const FENCES_WORTH_SAVING: u32 = 20_000;
@@ -72,13 +74,14 @@ fn leave_fences_to_stopper() {
 fn wait_for_restart(thread: &Thread) {
     while STOP_REQUESTED.load(SeqCst) {
         suspend(thread);
+        IS_AWAITED.fetch_or(!thread.is_compiler.load(Relaxed), Relaxed);
         GATE.1.wait_while(&mut GATE.0.lock(), |()| STOP_REQUESTED.load(SeqCst));
         thread.running.store(true, SeqCst);
     }
 }
 
 pub(super) fn join(thread: &'static Thread) {
-    let _no_stop = STOPPER.lock();
+    let _no_stop = wait_for_stopper();
     THREADS.lock().push(thread);
     resume(thread);
 }
@@ -133,24 +136,53 @@ impl Mutator {
 
     /// Runs `operation` while every other thread is stopped. It must not stop the world again, nor call Java.
     pub fn stop_the_world<R>(&mut self, operation: impl FnOnce(&mut Self, &StoppedWorld) -> R) -> R {
-        let _stopper = self.blocking(|| STOPPER.lock());
+        let stop = Stop::begin(self.blocking(wait_for_stopper), self.thread());
+        operation(self, &stop.world)
+    }
+
+    /// Stops every other thread until the result is dropped. Reaches no safepoint, and so fails if another thread is
+    /// stopping the world.
+    pub(crate) fn try_stop_others(&self) -> Option<Stop> {
+        Some(Stop::begin(STOPPER.try_lock()?, self.thread()))
+    }
+}
+
+fn wait_for_stopper() -> MutexGuard<'static, ()> {
+    STOPPER.try_lock().unwrap_or_else(|| {
+        IS_AWAITED.store(true, Relaxed);
+        STOPPER.lock()
+    })
+}
+
+pub(crate) struct Stop {
+    world: StoppedWorld,
+    threads_fence: bool,
+    _stopper: MutexGuard<'static, ()>,
+}
+
+impl Stop {
+    fn begin(stopper: MutexGuard<'static, ()>, current: &Thread) -> Self {
         STOP_REQUESTED.store(true, SeqCst);
         let threads_fence = CAUTION.swap(true, SeqCst);
         assert!(threads_fence || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED), "the kernel refuses a fence");
         let world = StoppedWorld { threads: all_threads() };
-        let current = self.thread();
         let others = || world.threads.iter().filter(|thread| !std::ptr::eq(**thread, current));
         for thread in others().filter(|thread| thread.running.load(SeqCst)) {
             thread.stack_limit().store(usize::MAX, SeqCst);
         }
         others().for_each(|thread| wait_until_stopped(thread));
-        let result = operation(self, &world);
+        Stop { world, threads_fence, _stopper: stopper }
+    }
+}
+
+impl Drop for Stop {
+    fn drop(&mut self) {
         let gate = GATE.0.lock();
         STOP_REQUESTED.store(false, SeqCst);
-        CAUTION.store(threads_fence, SeqCst);
+        IS_AWAITED.store(false, Relaxed);
+        CAUTION.store(self.threads_fence, SeqCst);
         drop(gate);
         GATE.1.notify_all();
-        result
     }
 }
 

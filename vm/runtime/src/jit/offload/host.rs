@@ -179,6 +179,12 @@ impl Host for ThreadHost<'_> {
         &threads::STOP_REQUESTED
     }
 
+    fn alone(&self, body: &mut dyn FnMut(&'static AtomicBool)) {
+        if let Some(_others_stopped) = self.t.try_stop_others() {
+            body(&threads::IS_AWAITED);
+        }
+    }
+
     fn busy_threads(&self) -> usize {
         let is_busy = |thread: &&crate::Thread| {
             thread.running.load(Relaxed) && !thread.is_compiler.load(Relaxed) && !std::ptr::eq(*thread, self.t.thread())
