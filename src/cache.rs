@@ -3,6 +3,7 @@
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
+use cortado_api::Topic;
 use cortado_cache::{Folder, Key};
 use cortado_home::Jdk;
 use cortado_jdk::Program;
@@ -42,19 +43,23 @@ impl CacheChoice {
 }
 
 pub(crate) fn place(options: &Options, jdk: &Jdk, program: &Program) -> Option<CachePlace> {
-    // These are about watching or repeating the compilers' work, or need every loop to start in baseline code.
-    let needs_cold_start = options.diagnostics.dump_folder.is_some()
-        || options.advice.is_some()
-        || options.record_advice.is_some()
-        || options.offload == Some(Offload::Always);
-    let folder = options.cache.folder().filter(|_| !needs_cold_start)?;
+    let folder = options.cache.folder().filter(|_| !needs_cold_start(options))?;
     let own_file = if *program == Program::Hosted { invocation::own_file()? } else { "/proc/self/exe".into() };
     let files = [own_file, jdk.home.join("lib/modules")].map(fs::metadata);
     let key = files.iter().try_fold(Key::default(), |key, file| Some(key.with_file(file.as_ref().ok()?)))?;
-    let plugins = (&options.gc, &options.adaptive, &options.inliner, &options.added_passes, &options.disabled_passes);
+    let plugins = (&options.gc, &options.adaptive, &options.disabled_passes);
     let engines = format!("{:?}", (options.jit, options.opt_level, options.offload, options.gpu));
     let key = key.with((cortado_x64::processor_features(), options.avoids_avx512, plugins, engines));
     Some(CachePlace { folder, key: key.with(identity(options, program)?) })
+}
+
+/// Whether the run is about the compilers' work, or has plugins whose settings the cache cannot know.
+fn needs_cold_start(options: &Options) -> bool {
+    let explains = |topic| options.diagnostics.topics.contains(&topic);
+    let is_watched = (explains(Topic::Jit) || explains(Topic::Inline)) && !explains(Topic::Cache);
+    let files = [&options.diagnostics.dump_folder, &options.report, &options.advice, &options.record_advice];
+    let has_plugins = options.inliner.is_some() || !options.added_passes.is_empty();
+    is_watched || has_plugins || files.iter().any(|file| file.is_some()) || options.offload == Some(Offload::Always)
 }
 
 /// What tells programs apart. Two that share a file only crowd each other, as classes are known by their contents.
