@@ -87,6 +87,8 @@ fn random_programs_agree_with_the_cpu_under_shuffled_schedules() {
 fn only_what_changed_is_copied_again() {
     let mut vm = vm(Config::default());
     build_array(&mut vm, 40_000);
+    // Among what other tests left in the heap, the first collection may move the nodes.
+    collect(&mut vm);
     assert_eq!(collect(&mut vm).0.gpu_marked_objects, 40_001);
     vm.store(vm.roots.strong[0].unwrap(), 777, None);
     let (collection, account) = collect(&mut vm);
