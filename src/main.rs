@@ -3,6 +3,8 @@
 //! Rust compiles this crate for an executable, where thread-locals have fixed places that a library cannot have. So
 //! all the work is in the library crate.
 
+use std::ffi::{c_int, c_long};
+
 /// The dynamic linker, which a shared object must name for itself if it is to be run.
 #[used]
 #[unsafe(link_section = ".interp")]
@@ -12,6 +14,17 @@ static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// mimalloc keeps freed pages for a second, which is most of a short run. The compilers free many.
+fn return_memory_sooner() {
+    const PURGE_DELAY: c_int = 15;
+    const MILLISECONDS: c_long = 100;
+    unsafe extern "C" {
+        safe fn mi_option_set(option: c_int, value: c_long);
+    }
+    mi_option_set(PURGE_DELAY, MILLISECONDS);
+}
+
 fn main() -> std::process::ExitCode {
+    return_memory_sooner();
     cortado::command()
 }

@@ -156,8 +156,12 @@ impl Jit {
         }
         self.resting.0.lock().extract_if(.., |(end, _)| *end <= Instant::now()).for_each(|it| it.1.set(1, OPEN_GATE));
         for frame in std::iter::successors(Some(frame), |frame| frame.caller().frame()).take(SAMPLED_FRAMES) {
-            let FrameKind::Shared(_, position, _) = frame.kind else { continue };
-            for offered in frame.method.offered_loops().iter().filter(|it| it.extent.contains(&position.bci.into())) {
+            // Optimised code may arrive before the first sample does, and is then asked just once.
+            let is_news =
+                |offered: &&Loop| matches!(frame.kind, FrameKind::Shared(..)) || !offered.was_sampled.load(Relaxed);
+            let loops_around =
+                |at: JavaFrame| at.method.offered_loops().iter().filter(move |it| it.extent.contains(&at.bci));
+            for offered in frame.activations().flat_map(loops_around).filter(is_news) {
                 // The frame may be in optimised code for an inner loop by the time that it comes to this header.
                 if offered.offer_soon() && !offered.was_sampled.swap(true, Relaxed) {
                     offered.signals.gate.store(OPEN_GATE, Relaxed);
@@ -196,7 +200,10 @@ impl Jit {
         if matches!(interest, Interest::Offer { has_moved: true, .. }) && !offered.has_moved.swap(true, SeqCst) {
             let is_affected = |code: &&Installed| code.request.level > Level::Baseline && code.contains(method);
             let affected: Vec<_> = self.code.all.lock().iter().copied().filter(is_affected).collect();
-            affected.into_iter().for_each(|code| self.retire(code));
+            for code in affected {
+                self.cache().inspect(|cache| cache.drop_code(code));
+                self.retire(code);
+            }
         }
     }
 }
