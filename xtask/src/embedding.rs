@@ -9,6 +9,7 @@ use crate::{cargo, root, run, target};
 
 pub fn check(jdk: &Jdk) -> Result<()> {
     let package = root().join("demos/embedding");
+    fs::copy(package.join("manifest.toml"), package.join("Cargo.toml"))?;
     // With the workspace's versions, profile and target folder, the crates from the registry are not built again.
     fs::copy(root().join("Cargo.lock"), package.join("Cargo.lock"))?;
     for arguments in ["fmt --check", "test --profile quick"] {
