@@ -6,12 +6,12 @@ use std::path::Path;
 
 use cortado_adaptive::Recorder;
 use cortado_api::journal::Journal;
+use cortado_api::processors;
 use cortado_gpu::Gpu;
 use cortado_home::Jdk;
 use cortado_jdk::Program;
 use cortado_runtime::Config;
 
-use crate::plugins::processors;
 use crate::{Error, Options, stats};
 
 type Action = Box<dyn Fn() + Send + Sync>;

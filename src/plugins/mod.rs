@@ -13,7 +13,6 @@ use cortado_gpu::Gpu;
 use cortado_graph::{Optimiser, Pass};
 use cortado_runtime::Config;
 use cortado_x64::{BaselineCompiler, GraphCompiler};
-pub(crate) use own::processors;
 
 use crate::options::UsageError;
 use crate::{Error, Options};

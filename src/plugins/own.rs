@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::{fs, thread};
 
 use cortado_adaptive::{Analytic, Counters, Eager, FormatError, Replay, Settings};
-use cortado_api::{Collector, Controller, Offloader};
+use cortado_api::{Collector, Controller, Offloader, processors};
 use cortado_gc::{Accelerator, Generational, NoCollector};
 use cortado_gc_gpu::{GpuMarker, When};
 use cortado_graph::{NoInliner, ProfileInliner};
@@ -62,10 +62,6 @@ fn marker(context: &Context<'_>) -> Option<Box<dyn Accelerator>> {
         _ = opened.wait().inspect_err(|reason| eprintln!("cortado: --gc=gpu marks on the CPU: {reason}"));
     });
     Some(Box::new(GpuMarker::new(context.gpu.clone(), when)))
-}
-
-pub(crate) fn processors() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
 }
 
 fn analytic(context: &Context<'_>) -> Result<Box<dyn Controller>, PluginError> {

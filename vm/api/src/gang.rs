@@ -1,9 +1,15 @@
 //! The threads that help with a collection or a loop. They are started when they are first needed.
 
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, LazyLock, Once};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
+
+/// How many threads the process can run at once. Finding out reads the files of its control groups, so it is done once.
+pub fn processors() -> usize {
+    static COUNT: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *COUNT
+}
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 
@@ -25,7 +31,6 @@ struct Shared {
 pub struct Gang {
     name: &'static str,
     most: usize,
-    size: OnceLock<usize>,
     started: Once,
     shared: Arc<Shared>,
 }
@@ -33,12 +38,12 @@ pub struct Gang {
 impl Gang {
     /// A gang of one thread for each core, but no more than `most`.
     pub fn new(name: &'static str, most: usize) -> Self {
-        Self { name, most, size: OnceLock::new(), started: Once::new(), shared: Arc::default() }
+        Self { name, most, started: Once::new(), shared: Arc::default() }
     }
 
     /// How many threads can work at once, the calling thread included.
     pub fn size(&self) -> usize {
-        *self.size.get_or_init(|| thread::available_parallelism().map_or(1, usize::from).min(self.most))
+        processors().min(self.most)
     }
 
     /// Runs `own` on this thread, and `help` on each helper that wakes before `own` returns. Waits for those.

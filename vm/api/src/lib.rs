@@ -22,7 +22,7 @@ pub use compiler::*;
 pub use controller::*;
 pub use cortado_heap::ClassId;
 pub use diagnostics::*;
-pub use gang::Gang;
+pub use gang::{Gang, processors};
 pub use inliner::*;
 pub use observer::*;
 pub use offload::*;

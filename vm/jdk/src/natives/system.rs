@@ -1,6 +1,5 @@
 //! The clocks, the process, and what the VM says about itself.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use cortado_runtime::gc;
@@ -34,8 +33,7 @@ pub fn since_full_collection() -> Duration {
 }
 
 pub fn processor_count() -> i32 {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    library().launch.switches.processors.map_or_else(|| *COUNT as i32, |count| count.get() as i32)
+    library().launch.switches.processors.map_or_else(|| cortado_api::processors() as i32, |count| count.get() as i32)
 }
 
 /// Nanoseconds since `seconds` after the epoch, or -1 if that is too far away.

@@ -1,8 +1,6 @@
 //! The plans that wait for a compiler thread.
 
-use std::num::NonZero;
-
-use cortado_api::{CompileRequest, Event, MethodRef, Plan, compiler_threads};
+use cortado_api::{CompileRequest, Event, MethodRef, Plan, compiler_threads, processors};
 use parking_lot::{Condvar, Mutex};
 
 use crate::jit::Jit;
@@ -29,9 +27,7 @@ impl Queue {
         let mut state = self.state.lock();
         state.plans.push(plan);
         // Threads start when there is work for them.
-        let wanted = || compiler_threads(std::thread::available_parallelism().map_or(1, NonZero::get));
-        static MOST: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-        if state.threads < (state.compiling + state.plans.len()).min(*MOST.get_or_init(wanted)) {
+        if state.threads < (state.compiling + state.plans.len()).min(compiler_threads(processors())) {
             match threads::spawn("Cortado compiler", COMPILER_STACK, || vm().jit.serve()) {
                 Ok(_) => state.threads += 1,
                 Err(error) => log::warn!("cannot start a compiler thread: {error}"),

@@ -1,6 +1,5 @@
 //! A permit that one thread waits for.
 
-use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
@@ -15,8 +14,9 @@ const SPIN: Duration = Duration::from_micros(50);
 const MOST_SKIPPED: u32 = 256;
 
 /// With one processor, whatever a thread spins for cannot happen meanwhile.
-pub(super) static SPINNING_HELPS: LazyLock<bool> =
-    LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|count| count.get() > 1));
+pub(super) fn spinning_helps() -> bool {
+    cortado_api::processors() > 1
+}
 
 #[derive(Default)]
 pub struct Parker {
@@ -48,7 +48,7 @@ impl Parker {
         }
         let skipped = self.skipped.load(Relaxed);
         // A thread that has hardly ever waited is not taking turns with another.
-        if skipped > 0 && *SPINNING_HELPS {
+        if skipped > 0 && spinning_helps() {
             let end = deadline.into_iter().fold(Instant::now() + SPIN, Instant::min);
             while Instant::now() < end {
                 for _ in 0..LOOKS_PER_CLOCK_READING {

@@ -15,7 +15,7 @@ use cortado_heap::layout::{CONTENDED, LOCKED};
 pub(crate) use self::queues::visit_roots;
 use self::queues::{Sleeper, Ticket, Withdrawal};
 use crate::continuations::{self, Awaited, Frozen};
-use crate::threads::parker::SPINNING_HELPS;
+use crate::threads::parker::spinning_helps;
 use crate::{Handle, MonitorEvent, Mutator, Obj, ThreadStatus, Thrown, Throws, throw, vm};
 
 /// A thread tries this often before it sleeps, pausing twice as long each time so that the owner can get on.
@@ -161,7 +161,7 @@ fn spin_to_acquire(object: Obj<'_>) -> bool {
         (0..1 << round).for_each(|_| std::hint::spin_loop());
         try_acquire(object)
     };
-    try_acquire(object) || *SPINNING_HELPS && (0..SPIN_ROUNDS).any(pause_and_try)
+    try_acquire(object) || spinning_helps() && (0..SPIN_ROUNDS).any(pause_and_try)
 }
 
 #[inline]
