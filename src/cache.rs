@@ -46,11 +46,11 @@ pub(crate) fn place(options: &Options, jdk: &Jdk, program: &Program) -> Option<C
     let folder = options.cache.folder().filter(|_| !needs_cold_start(options))?;
     let own_file = if *program == Program::Hosted { invocation::own_file()? } else { "/proc/self/exe".into() };
     let files = [own_file, jdk.home.join("lib/modules")].map(fs::metadata);
-    let key = files.iter().try_fold(Key::default(), |key, file| Some(key.with_file(file.as_ref().ok()?)))?;
+    let jdk = files.iter().try_fold(Key::default(), |key, file| Some(key.with_file(file.as_ref().ok()?)))?;
     let plugins = (&options.gc, &options.adaptive, &options.disabled_passes);
     let engines = format!("{:?}", (options.jit, options.opt_level, options.offload, options.gpu));
-    let key = key.with((cortado_x64::processor_features(), options.avoids_avx512, plugins, engines));
-    Some(CachePlace { folder, key: key.with(identity(options, program)?) })
+    let key = jdk.with((cortado_x64::processor_features(), options.avoids_avx512, plugins, engines));
+    Some(CachePlace { folder, jdk, program: key.with(identity(options, program)?) })
 }
 
 /// Whether the run is about the compilers' work, or has plugins whose settings the cache cannot know.

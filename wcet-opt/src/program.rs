@@ -206,7 +206,7 @@ impl Program {
     /// `None` for a native or abstract method.
     pub(crate) fn body(&mut self, id: MethodId) -> Option<Arc<Body>> {
         if !self.bodies.contains_key(&id) {
-            let code = self.method(id).code.clone()?;
+            let code = self.class(id.class).code(self.method(id))?;
             self.bodies.insert(id, Arc::new(Body { code, bounds: None, origins: HashMap::new() }));
         }
         self.bodies.get(&id).cloned()
@@ -235,8 +235,8 @@ impl Program {
 
     /// `File.java:line`
     pub(crate) fn place(&self, id: MethodId, bci: u32) -> String {
-        let code = self.bodies.get(&id).map(|body| &body.code).or(self.method(id).code.as_ref());
-        match code.and_then(|code| code.line_at(bci)) {
+        let declared = || self.class(id.class).code(self.method(id))?.line_at(bci);
+        match self.bodies.get(&id).map_or_else(declared, |body| body.code.line_at(bci)) {
             Some(line) => format!("{}:{line}", self.file_name(id.class)),
             None => format!("{} ({} at bytecode {bci})", self.file_name(id.class), self.name(id)),
         }

@@ -54,32 +54,39 @@ impl Folder {
         self.path.join(format!("{:032x}{EXTENSION}", key.0))
     }
 
-    /// Maps a file for the life of the process.
+    /// Maps a file for the life of the process, and checks all of it.
     pub fn read(&self, key: Key) -> io::Result<&'static [u8]> {
+        let whole =
+            self.map(key)?.split_last_chunk().filter(|(contents, checksum)| key.checksum(contents) == **checksum);
+        Ok(whole.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the file is damaged"))?.0)
+    }
+
+    pub fn write(&self, key: Key, contents: &[u8]) -> io::Result<()> {
+        self.write_parts(key, &[contents, &key.checksum(contents)])
+    }
+
+    /// Like [`Self::read`], for contents that have checksums of their own.
+    pub fn map(&self, key: Key) -> io::Result<&'static [u8]> {
         require_private(&fs::metadata(&self.path)?, "the folder")?;
         let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.file(key))?;
         require_private(&file.metadata()?, "the file")?;
         // SAFETY: only this user can write the file, and Cortado never changes one in place.
         let map = unsafe { Mmap::map(&file) }?;
-        if map.split_last_chunk().is_none_or(|(contents, checksum)| key.checksum(contents) != *checksum) {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "the file is damaged"));
-        }
         // On a read-only disk nothing is evicted either.
         _ = file.set_modified(SystemTime::now());
-        let whole: &[u8] = Box::leak(Box::new(map));
-        Ok(&whole[..whole.len() - size_of::<u128>()])
+        Ok(Box::leak(Box::new(map)))
     }
 
-    pub fn write(&self, key: Key, contents: &[u8]) -> io::Result<()> {
-        if contents.len() as u64 > self.most_bytes / 2 {
+    /// Writes what [`Self::map`] gives back.
+    pub fn write_parts(&self, key: Key, parts: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        if parts.iter().map(|part| part.as_ref().len() as u64).sum::<u64>() > self.most_bytes / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
         require_private(&fs::metadata(&self.path)?, "the folder")?;
         // What a killed run leaves behind has the extension too, and is evicted in its turn.
         let mut file = tempfile::Builder::new().prefix("partial-").suffix(EXTENSION).tempfile_in(&self.path)?;
-        file.write_all(contents)?;
-        file.write_all(&key.checksum(contents))?;
+        parts.iter().try_for_each(|part| file.write_all(part.as_ref()))?;
         file.persist(self.file(key))?;
         self.shrink_to(self.most_bytes)
     }

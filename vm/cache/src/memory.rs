@@ -18,9 +18,13 @@ const STALENESS: usize = 3;
 
 pub type Fingerprint = [u8; 16];
 
-/// Of a class file, and of whatever else decides how the class is laid out and dispatched.
-pub fn fingerprint(bytes: &[u8], surroundings: impl Hash) -> Fingerprint {
-    Key::default().with((xxhash_rust::xxh3::xxh3_128(bytes), surroundings)).to_bytes()
+pub fn digest(bytes: &[u8]) -> Fingerprint {
+    xxhash_rust::xxh3::xxh3_128(bytes).to_le_bytes()
+}
+
+/// Of anything small. For a class it is of its file's digest, and of whatever else decides its layout and its tables.
+pub fn fingerprint(facts: impl Hash) -> Fingerprint {
+    Key::default().with(facts).to_bytes()
 }
 
 /// Bytes that stay in the mapped file until they are replaced.
@@ -87,7 +91,10 @@ impl MethodMemory<'_> {
 struct File<'a> {
     most_in_a_run: usize,
     #[serde(borrow)]
-    classes: Vec<(Fingerprint, Bytes<'a>)>,
+    well_formed: Bytes<'a>,
+    /// The fingerprints of the classes, by id.
+    fingerprints: Bytes<'a>,
+    classes: Vec<Bytes<'a>>,
 }
 
 struct Entry {
@@ -103,23 +110,36 @@ pub struct Memory {
     entries: Vec<Entry>,
     /// The first copy that this run has not yet defined.
     unclaimed: HashMap<Fingerprint, ClassId>,
+    /// The digests of the files that have passed the format checks: in earlier runs, ascending, and in this one.
+    well_formed: &'static [Fingerprint],
+    newly_well_formed: Vec<Fingerprint>,
     claimed: usize,
     most_in_a_run: usize,
 }
 
 impl Memory {
     pub fn new(contents: &'static [u8]) -> Self {
-        let File { most_in_a_run, classes } = decode(contents);
-        let entry = |(fingerprint, Bytes(stored))| {
-            let Cow::Borrowed(stored) = stored else { unreachable!("decoding borrows") };
-            Entry { fingerprint, stored, decoded: None, next_copy: None }
-        };
-        let mut entries: Vec<_> = classes.into_iter().map(entry).collect();
+        let File { most_in_a_run, well_formed, fingerprints, classes } = decode(contents);
+        let mapped = |Bytes(bytes): Bytes<'static>| if let Cow::Borrowed(bytes) = bytes { bytes } else { &[][..] };
+        let entry = |(&fingerprint, stored)| Entry { fingerprint, stored, decoded: None, next_copy: None };
+        let (well_formed, fingerprints) = (mapped(well_formed).as_chunks().0, mapped(fingerprints).as_chunks().0);
+        let mut entries: Vec<_> = fingerprints.iter().zip(classes.into_iter().map(mapped)).map(entry).collect();
         let mut unclaimed = HashMap::with_capacity(entries.len());
         for (index, entry) in entries.iter_mut().enumerate().rev() {
             entry.next_copy = unclaimed.insert(entry.fingerprint, ClassId(index as u32 + 1));
         }
-        Memory { entries, unclaimed, claimed: 0, most_in_a_run }
+        Memory { entries, unclaimed, well_formed, newly_well_formed: Vec::new(), claimed: 0, most_in_a_run }
+    }
+
+    /// Whether the class file with this digest passed the format checks in an earlier run.
+    pub fn is_well_formed(&self, digest: Fingerprint) -> bool {
+        self.well_formed.binary_search(&digest).is_ok()
+    }
+
+    pub fn note_well_formed(&mut self, digest: Fingerprint) {
+        if self.entries.len() < MAX_CLASSES && self.newly_well_formed.len() < MAX_CLASSES {
+            self.newly_well_formed.push(digest);
+        }
     }
 
     /// Ids up to this one are the table's. They are given to no other class, even after theirs is unloaded.
@@ -152,7 +172,17 @@ impl Memory {
     pub fn encode(&self) -> Vec<u8> {
         let most_in_a_run = self.most_in_a_run.max(self.claimed);
         let bytes = |entry: &Entry| entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of);
-        let kept = if self.entries.len() > STALENESS * most_in_a_run { &[] } else { &self.entries[..] };
-        encode(&File { most_in_a_run, classes: kept.iter().map(|entry| (entry.fingerprint, bytes(entry))).collect() })
+        if self.entries.len() > STALENESS * most_in_a_run {
+            return encode(&File { most_in_a_run, ..File::default() });
+        }
+        let mut well_formed = [self.well_formed, &self.newly_well_formed].concat();
+        well_formed.sort_unstable();
+        well_formed.dedup();
+        encode(&File {
+            most_in_a_run,
+            well_formed: Bytes(well_formed.into_flattened().into()),
+            fingerprints: Bytes(self.entries.iter().flat_map(|entry| entry.fingerprint).collect()),
+            classes: self.entries.iter().map(bytes).collect(),
+        })
     }
 }

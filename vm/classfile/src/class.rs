@@ -1,11 +1,16 @@
 //! A parsed class file. Names are indices into its constant pool, and index 0 means that there is none.
 
+use std::borrow::Cow;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::ConstantPool;
 use crate::reader::{Reader, Truncated};
-use crate::{Code, ConstantPool};
 
 bitflags::bitflags! {
     /// The access flags of a class, a field or a method. Some bits have a different name for each.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+    #[repr(transparent)]
     pub struct Access: u16 {
         const PUBLIC = 0x0001;
         const PRIVATE = 0x0002;
@@ -30,7 +35,8 @@ bitflags::bitflags! {
 }
 
 /// Where an attribute's body lies in the file. The default is an absent attribute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Span {
     pub(crate) start: u32,
     pub(crate) end: u32,
@@ -38,6 +44,7 @@ pub struct Span {
 
 impl Span {
     /// Whether the file has the attribute.
+    #[inline]
     pub fn is_present(self) -> bool {
         self.start != 0
     }
@@ -53,7 +60,7 @@ pub struct ClassFile {
     pub super_class: u16,
     pub interfaces: Vec<u16>,
     pub fields: Vec<Field>,
-    pub methods: Vec<Method>,
+    pub methods: Cow<'static, [Method]>,
     pub source_file: u16,
     pub signature: u16,
     pub bootstrap_methods: Vec<BootstrapMethod>,
@@ -82,18 +89,27 @@ pub struct Field {
     pub type_annotations: Span,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Most methods never run, so [`ClassFile::code`] and [`ClassFile::details`] read the rest only when it is wanted.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Method {
     pub access: Access,
     pub name: u16,
     pub descriptor: u16,
     pub signature: u16,
-    pub code: Option<Code>,
+    pub code: Span,
+    pub annotations: Span,
+    /// All of the attributes, with their count.
+    pub(crate) attributes: Span,
+}
+
+/// The attributes of a method that only reflection needs.
+#[derive(Clone, Debug, Default)]
+pub struct MethodDetails {
     /// The classes in the `throws` clause.
     pub exceptions: Vec<u16>,
     /// The names and flags in `MethodParameters`. Reflection checks them; the parser does not.
     pub parameters: Option<Vec<(u16, u16)>>,
-    pub annotations: Span,
     pub parameter_annotations: Span,
     pub type_annotations: Span,
     pub annotation_default: Span,
@@ -124,6 +140,7 @@ pub struct RecordComponent {
 
 impl ClassFile {
     /// The class's name in internal form, such as `java/lang/String`.
+    #[inline]
     pub fn name(&self) -> &str {
         self.pool.class_name(self.this_class)
     }
@@ -139,8 +156,17 @@ impl ClassFile {
     }
 
     /// The body of an attribute, or `None` if it is absent.
+    #[inline]
     pub fn bytes(&self, span: Span) -> Option<&[u8]> {
         self.pool.file().get(span.start as usize..span.end as usize).filter(|_| span.is_present())
+    }
+
+    /// The slots for a method's locals and operands, and its instructions, with no need for its whole [`Self::code`].
+    #[inline]
+    pub fn frame_and_instructions(&self, method: &Method) -> Option<(usize, &[u8])> {
+        let mut reader = Reader::new(self.bytes(method.code)?);
+        let (max_stack, max_locals, length) = (reader.u16().ok()?, reader.u16().ok()?, reader.u32().ok()?);
+        Some((usize::from(max_stack) + usize::from(max_locals), reader.take(length as usize).ok()?))
     }
 
     /// The descriptors of the annotations in `RuntimeVisibleAnnotations`, up to the first malformed one.

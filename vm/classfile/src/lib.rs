@@ -17,7 +17,7 @@ pub mod text;
 mod verify;
 mod write;
 
-pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, RecordComponent, Span};
+pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, MethodDetails, RecordComponent, Span};
 pub use code::{Code, Handler, LocalVariable};
 pub use flow::{Block, BlockId, Catch, Flow, FrameMaps, Liveness, Locals, inline_subroutines};
 pub use instruction::{

@@ -2,6 +2,10 @@
 
 mod write;
 
+use std::borrow::Cow;
+
+use bytemuck::{Pod, Zeroable};
+
 use crate::text;
 
 /// The tags of constant pool entries (JVMS 4.4).
@@ -86,11 +90,12 @@ pub enum Constant<'a> {
     Package(&'a str),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Entry {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Entry {
     tag: u8,
-    /// For text: the bytes in the file are not UTF-8, so the string is in `ConstantPool::decoded`.
-    is_decoded: bool,
+    /// 1 for text whose bytes in the file are not UTF-8, so that the string is in `ConstantPool::decoded`.
+    is_decoded: u8,
     /// The length of text, or the first of the entry's indices.
     first: u16,
     /// The offset of text or of an eight-byte number, the bits of a four-byte one, or the second index.
@@ -101,8 +106,8 @@ struct Entry {
 #[derive(Clone, Debug, Default)]
 pub struct ConstantPool {
     /// The class file, and then the data of entries that were added.
-    file: Vec<u8>,
-    entries: Vec<Entry>,
+    file: Cow<'static, [u8]>,
+    entries: Cow<'static, [Entry]>,
     /// Sorted by index.
     decoded: Vec<(u16, Box<str>)>,
 }
@@ -153,7 +158,7 @@ impl ConstantPool {
     /// A text entry, or `""` for any other index.
     #[inline]
     pub fn text(&self, index: u16) -> &str {
-        if self.entry(index).is_decoded {
+        if self.entry(index).is_decoded != 0 {
             return self.decoded_text(index);
         }
         // SAFETY: only `push_text` makes text entries. It sets `is_decoded` unless it found these very bytes
@@ -248,8 +253,38 @@ impl ConstantPool {
     }
 
     /// The whole class file.
+    #[inline]
     pub fn file(&self) -> &[u8] {
         &self.file
+    }
+
+    /// The index and the [`tag`] of each entry.
+    #[inline]
+    pub fn tags(&self) -> impl Iterator<Item = (u16, u8)> {
+        (0..=u16::MAX).zip(self.entries.iter().map(|entry| entry.tag))
+    }
+
+    /// The name of the class in a field, method or interface method entry.
+    #[inline]
+    pub fn member_class(&self, index: u16) -> &str {
+        self.class_name(self.operands(index).0)
+    }
+
+    /// The entries, and whether any text had to be decoded.
+    pub(crate) fn index(&self) -> (&[Entry], bool) {
+        (&self.entries, !self.decoded.is_empty())
+    }
+
+    /// # Safety
+    /// The second argument must be the [`Self::index`] of a pool with this very file.
+    pub(crate) unsafe fn with_index(file: &'static [u8], (entries, has_decoded): (&'static [Entry], bool)) -> Self {
+        let mut pool = ConstantPool { file: file.into(), entries: entries.into(), decoded: Vec::new() };
+        if has_decoded {
+            let indices = (0..=u16::MAX).zip(entries).filter(|(_, entry)| entry.is_decoded != 0);
+            let decode = |(index, _)| (index, text::from_utf16(&text::decode_utf16(pool.raw_text(index))).into());
+            pool.decoded = indices.map(decode).collect();
+        }
+        pool
     }
 
     /// Indexes the entries of `file`, and gives the offset of what follows them.
@@ -283,13 +318,13 @@ impl ConstantPool {
                 tag::METHOD_HANDLE => (reader.u8()?.into(), reader.u16()?.into()),
                 _ => return Err(PoolError::UnknownTag(tag)),
             };
-            entries.push(Entry { tag, is_decoded: false, first, second });
+            entries.push(Entry { tag, is_decoded: 0, first, second });
         }
         if entries.len() != count {
             return Err(PoolError::Size(count));
         }
         let end = reader.position();
-        Ok((ConstantPool { file: file.into(), entries, decoded }, end))
+        Ok((ConstantPool { file: file.into_vec().into(), entries: entries.into(), decoded }, end))
     }
 
     #[inline]
@@ -300,12 +335,12 @@ impl ConstantPool {
         at: u32,
         major: u16,
     ) -> Result<(), PoolError> {
-        let mut is_decoded = false;
+        let mut is_decoded = 0;
         if !text::is_plain_ascii(bytes)
-            && let std::borrow::Cow::Owned(text) = text::decode_with(bytes, major <= 47).ok_or(PoolError::Text)?
+            && let Cow::Owned(text) = text::decode_with(bytes, major <= 47).ok_or(PoolError::Text)?
         {
             decoded.push((entries.len() as u16, text.into()));
-            is_decoded = true;
+            is_decoded = 1;
         }
         entries.push(Entry { tag: tag::TEXT, is_decoded, first: bytes.len() as u16, second: at });
         Ok(())

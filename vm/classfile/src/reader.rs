@@ -18,6 +18,12 @@ impl<'a> Reader<'a> {
         Reader { rest: bytes, end: bytes.len() }
     }
 
+    /// A cursor over one attribute of `file`.
+    pub fn within(file: &'a [u8], span: Span) -> Self {
+        let end = span.end as usize;
+        Reader { rest: file.get(span.start as usize..end).unwrap_or_default(), end }
+    }
+
     pub fn position(&self) -> usize {
         self.end - self.rest.len()
     }

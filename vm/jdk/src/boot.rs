@@ -4,7 +4,7 @@ use cortado_runtime::classes;
 
 use crate::natives::stack_trace;
 use crate::prelude::*;
-use crate::{agents, launch, threads};
+use crate::{agents, boot_layer, launch, threads};
 
 known_fields! {
     "jdk/internal/misc/UnsafeConstants" {
@@ -29,11 +29,10 @@ pub fn boot(t: &mut Mutator) -> Throws<()> {
         t,
         &["java/lang/invoke/MethodHandle", "java/lang/invoke/MemberName", "java/lang/invoke/MethodHandleNatives"],
     )?;
-    if t.call_named("java/lang/System", "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
-        // The module system has said why.
-        launch::exit(t, 1);
-    }
+    boot_layer::start(t)?;
     t.call_named("java/lang/System", "initPhase3", "()V", &[])?;
+    // The program sees the same hashes whether or not the archive has spared some.
+    t.restart_hashes();
     if agents::start_all(t).is_err() {
         crate::jni::describe_exception(t, ())?;
         eprintln!("Error: processing of -javaagent failed");

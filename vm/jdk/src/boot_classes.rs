@@ -9,13 +9,14 @@ use std::sync::OnceLock;
 
 use cortado_home::Jdk;
 use cortado_runtime::Module;
+use cortado_runtime::classes::Source;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 use zip::ZipArchive;
 
-use crate::Launch;
 use crate::prelude::*;
 use crate::shared_object::SharedObject;
+use crate::{Launch, launch};
 
 /// `lib/modules`, read by the JDK's own libjimage, which always matches its format.
 struct Image {
@@ -54,7 +55,11 @@ impl Image {
 /// Finds the class files of `java.base` by internal name, with no VM running.
 pub fn base_classes(jdk: &Jdk) -> Result<impl Fn(&str) -> Option<Box<[u8]>> + Send + Sync + use<>, String> {
     let image = Image::open(jdk)?;
-    Ok(move |name: &str| image.read("java.base", &[name, ".class"].concat()))
+    Ok(move |name: &str| image.read("java.base", &file_of(name)))
+}
+
+fn file_of(class: &str) -> String {
+    [class, ".class"].concat()
 }
 
 /// A folder or a jar.
@@ -78,7 +83,8 @@ impl PathEntry {
 }
 
 pub struct BootClasses {
-    image: Image,
+    /// Opened only when the boot archive lacks a class.
+    image: OnceLock<Image>,
     /// By module name.
     patches: HashMap<String, Vec<PathEntry>>,
     appended: RwLock<Vec<PathEntry>>,
@@ -87,16 +93,16 @@ pub struct BootClasses {
 }
 
 impl BootClasses {
-    pub fn open(jdk: &Jdk, launch: &Launch) -> Result<Self, String> {
+    pub fn new(launch: &Launch) -> Self {
         let patches = launch.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.patch."));
         let patches = patches.filter_map(|(_, patch)| patch.split_once('='));
         let entries = |path: &str| std::env::split_paths(path).map(PathEntry::new).collect();
-        Ok(Self {
-            image: Image::open(jdk)?,
+        Self {
+            image: OnceLock::new(),
             patches: patches.map(|(module, path)| (module.into(), entries(path))).collect(),
             appended: RwLock::new(launch.boot_class_path.iter().cloned().map(PathEntry::new).collect()),
             appended_packages: Mutex::default(),
-        })
+        }
     }
 
     /// Adds to the class path of the running VM, for an agent.
@@ -104,17 +110,26 @@ impl BootClasses {
         self.appended.write().push(PathEntry::new(path.into()));
     }
 
-    pub fn find(&self, name: &str) -> Option<Box<[u8]>> {
-        let (package, file) = (name.rsplit_once('/').map_or("", |(package, _)| package), [name, ".class"].concat());
+    pub fn is_patched(&self, module: &str) -> bool {
+        self.patches.contains_key(module)
+    }
+
+    pub fn in_image(&self, module: &str, name: &str) -> Option<Source> {
+        let open = || Image::open(&library().jdk).unwrap_or_else(|reason| launch::fail_to_start(&reason));
+        Source::in_image(module, name, || self.image.get_or_init(open).read(module, &file_of(name)))
+    }
+
+    pub fn find(&self, name: &str) -> Option<Source> {
+        let package = name.rsplit_once('/').map_or("", |(package, _)| package);
         if let Some(module) = vm().boot_loader.module_of(package).name() {
-            let patched = self.patches.get(module).into_iter().flatten().find_map(|entry| entry.read(&file));
-            return patched.or_else(|| self.image.read(module, &file));
+            let patched = self.patches.get(module).into_iter().flatten().find_map(|entry| entry.read(&file_of(name)));
+            return patched.map(Source::from).or_else(|| self.in_image(module, name));
         }
-        let appended = self.appended.read();
+        let (appended, file) = (self.appended.read(), file_of(name));
         let mut entries = appended.iter().enumerate().filter(|_| descriptor::is_class_name(name));
         let (index, bytes) = entries.find_map(|(index, entry)| Some((index, entry.read(&file)?)))?;
         self.appended_packages.lock().entry_ref(package).or_insert(index);
-        Some(bytes)
+        Some(bytes.into())
     }
 
     /// The URL of the module, or the path of the class path entry, that a package came from.

@@ -146,7 +146,7 @@ fn boot_here() -> Mutator {
     t
 }
 
-fn fail_to_start(reason: &str) -> ! {
+pub(crate) fn fail_to_start(reason: &str) -> ! {
     println!("Error occurred during initialization of VM\n{reason}");
     end(1)
 }

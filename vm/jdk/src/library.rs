@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use cortado_home::Jdk;
-use cortado_runtime::classes::Definition;
+use cortado_runtime::classes::{Definition, Source};
 use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, Thread, ThreadStatus};
 
 use crate::agents::{self, AgentJar};
@@ -44,7 +44,7 @@ impl OpenJdk {
         })?;
         let agent_jars: Vec<_> = launch.agents.iter().map(|it| AgentJar::of_option(it)).collect::<Result<_, _>>()?;
         launch.boot_class_path.extend(agent_jars.iter().flat_map(|jar| jar.boot_class_path.clone()));
-        let boot_classes = BootClasses::open(&jdk, &launch)?;
+        let boot_classes = BootClasses::new(&launch);
         let mut table = Natives::default();
         for register in [
             natives::register,
@@ -66,7 +66,7 @@ impl Library for OpenJdk {
         self.jdk.release as u16 + CLASS_FILE_VERSION_BASE
     }
 
-    fn boot_class(&self, name: &str) -> Option<Box<[u8]>> {
+    fn boot_class(&self, name: &str) -> Option<Source> {
         self.boot_classes.find(name)
     }
 

@@ -94,6 +94,11 @@ pub(crate) fn allocate(t: &mut Mutator, bytes: usize, placement: Placement) -> T
     }
 }
 
+/// Room in the thread's buffer, or in a new one. Never collects.
+pub(crate) fn allocate_at_once(t: &Mutator, bytes: usize) -> Option<usize> {
+    t.bump(bytes).or_else(|| find_room(t, bytes, Placement::Anywhere, None))
+}
+
 fn find_room(t: &Mutator, bytes: usize, placement: Placement, after: Option<Cause>) -> Option<usize> {
     let (collector, largest) = (&vm().collector, vm().constraints.largest_buffered);
     let left = t.state().allocation_end - t.state().allocation_top;

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use crate::Leaf;
-use crate::classes::Definition;
+use crate::classes::{Definition, Source};
 use crate::{ClassRef, Handle, Method, Mutator, Obj, Thread, Throws, Value, Version};
 
 /// A native method that the VM supplies. It runs as the VM, and its arguments start with the receiver.
@@ -53,7 +53,7 @@ pub trait Library: Sync {
     fn class_file_version(&self) -> u16;
 
     /// The class file that the boot loader finds under this internal name.
-    fn boot_class(&self, name: &str) -> Option<Box<[u8]>>;
+    fn boot_class(&self, name: &str) -> Option<Source>;
 
     /// Lets agents change the bytes of a class that is about to be defined. Returns those from which a later
     /// retransformation starts, unless they are the final ones.

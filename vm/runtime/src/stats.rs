@@ -54,6 +54,8 @@ stats! {
     samples "controller.samples",
     count_reports "controller.reports",
     foreground_waits "controller.waits",
+    cached_classes "cache.classes",
+    cached_objects "cache.objects",
     cached_verifications "cache.verifications",
     cached_lambdas "cache.lambdas",
     cached_profiles "cache.profiles",

@@ -71,8 +71,9 @@ impl Vm {
         let classes = Registry::new()?;
         let plugins = (config.baseline, config.optimiser, config.controller, config.offloader);
         let jit = Jit::new(plugins, config.highest_level, config.perf_map, constraints, classes.table_address())?;
-        let cache = config.cache.map(|CachePlace { folder, key }| {
-            Cache::open(CachePlace { folder, key: key.with(format!("{:?}", jit.target())) }, &config.diagnostics)
+        let cache = config.cache.map(|place| {
+            let program = place.program.with(format!("{:?}", jit.target()));
+            Cache::open(CachePlace { program, ..place }, &config.diagnostics)
         });
         let started = Vm {
             collector: config.collector,

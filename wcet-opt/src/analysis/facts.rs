@@ -108,8 +108,8 @@ impl Analyser {
         visit: impl FnMut(u32, Instruction<'_>, &State),
     ) {
         let class = self.program.class(method.class);
-        let code = class.methods[method.index].code.as_ref();
-        let Some(code) = code.filter(|_| self.program.check(method.class).is_ok()) else { return };
+        let code = class.code(&class.methods[method.index]);
+        let Some(code) = code.as_ref().filter(|_| self.program.check(method.class).is_ok()) else { return };
         let (flow, entry) =
             (&Flow::new(code, &class.pool), &State::on_entry(code, arguments.iter().map(|&it| it.into())));
         let (known, states) = self.evaluate(Question { class: method.class, code, flow, entry, depth, is_early: true });
@@ -146,7 +146,7 @@ impl Analyser {
         let mut stores = Vec::new();
         for (index, method) in class.methods.iter().enumerate() {
             let mut fields = HashMap::new();
-            for (bci, instruction) in instructions(method.code.as_ref().map_or(&[], |code| &code.bytes)) {
+            for (bci, instruction) in instructions(class.frame_and_instructions(method).unwrap_or_default().1) {
                 if let Instruction::PutStatic(member) | Instruction::PutField(member) = instruction
                     && let Some((holder, position)) = self.program.field(class.pool.member(member))
                     && holder == id

@@ -141,7 +141,7 @@ impl Analyser {
             I::Invoke(kind, index) => {
                 let exact = inputs.first().and_then(|receiver| receiver.class);
                 let found = self.program.receivers(method.class, kind, pool.member(index), exact)?;
-                let native = found.methods.iter().find(|&&id| self.program.method(id).code.is_none());
+                let native = found.methods.iter().find(|&&id| !self.program.method(id).code.is_present());
                 let body_cycles = match native.map(|&id| self.program.name(id)) {
                     Some(name) if found.methods.len() > 1 => {
                         return Err(format!("unknown cost: it may call {name}, which is native"));

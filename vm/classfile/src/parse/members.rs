@@ -3,7 +3,7 @@
 use super::attributes::{Attribute, Holder};
 use super::{Parsed, Parser, duplicate, list, malformed, require, version};
 use crate::reader::Reader;
-use crate::{Access, Code, Field, Handler, Kind, LocalVariable, Method, descriptor, tag};
+use crate::{Access, Code, Field, Handler, Kind, LocalVariable, Method, MethodDetails, Span, descriptor, tag};
 
 const MAX_PARAMETER_SLOTS: usize = 255;
 
@@ -51,46 +51,59 @@ impl<'a> Parser<'a> {
         let name = self.index(reader.u16()?, tag::TEXT, "method name")?;
         let descriptor = self.index(reader.u16()?, tag::TEXT, "method signature")?;
         let access = self.method_access(bits, self.pool.text(name))?;
-        let mut method = Method { access, name, descriptor, ..Method::default() };
+        let (mut method, start) = (Method { access, name, descriptor, ..Method::default() }, reader.span().start);
+        let mut max_locals = None;
         self.attributes(reader, Holder::Method, |attribute, body| {
             match attribute {
-                Attribute::Code => method.code = Some(self.code(body)?),
-                Attribute::Exceptions => method.exceptions = self.classes(body, "exception class")?,
-                Attribute::MethodParameters => {
-                    let parameters = (0..body.u8()?).map(|_| Ok((body.u16()?, body.u16()?)));
-                    method.parameters = Some(parameters.collect::<Parsed<_>>()?);
+                Attribute::Code => {
+                    method.code = body.span();
+                    max_locals = self.strict.then(|| self.code(body)).transpose()?.map(|code| code.max_locals);
                 }
                 Attribute::Signature => method.signature = self.signature(body)?,
                 Attribute::Annotations => method.annotations = body.span(),
-                Attribute::ParameterAnnotations => method.parameter_annotations = body.span(),
-                Attribute::TypeAnnotations => method.type_annotations = body.span(),
-                Attribute::AnnotationDefault => method.annotation_default = body.span(),
+                _ if self.strict => self.detail(attribute, body, &mut MethodDetails::default())?,
                 _ => {}
             }
             Ok(())
         })?;
+        method.attributes = Span { start, end: reader.span().start };
         if self.strict {
-            self.check_method_shape(&method)?;
+            self.check_method_shape(&method, max_locals)?;
         }
         Ok(method)
     }
 
-    fn check_method_shape(&self, method: &Method) -> Parsed<()> {
+    pub(super) fn detail(&self, attribute: Attribute, body: &mut Reader<'a>, found: &mut MethodDetails) -> Parsed<()> {
+        match attribute {
+            Attribute::Exceptions => found.exceptions = self.classes(body, "exception class")?,
+            Attribute::MethodParameters => {
+                let parameters = (0..body.u8()?).map(|_| Ok((body.u16()?, body.u16()?)));
+                found.parameters = Some(parameters.collect::<Parsed<_>>()?);
+            }
+            Attribute::ParameterAnnotations => found.parameter_annotations = body.span(),
+            Attribute::TypeAnnotations => found.type_annotations = body.span(),
+            Attribute::AnnotationDefault => found.annotation_default = body.span(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn check_method_shape(&self, method: &Method, max_locals: Option<u16>) -> Parsed<()> {
         let (name, descriptor) = (self.pool.text(method.name), self.pool.text(method.descriptor));
         self.check_method(name, descriptor)?;
         require!(self, !self.is_interface || name != "<init>", "Interface cannot have a method named <init>");
         let slots = descriptor::parameter_slots(descriptor) + usize::from(!method.access.contains(Access::STATIC));
         require!(self, slots <= MAX_PARAMETER_SLOTS, "Too many arguments in method signature");
-        let problem = match (&method.code, method.access.intersects(Access::NATIVE | Access::ABSTRACT)) {
+        let problem = match (max_locals, method.access.intersects(Access::NATIVE | Access::ABSTRACT)) {
             (Some(_), true) => "Code attribute in native or abstract methods",
             (None, false) => "Absent Code attribute in method that is not native or abstract",
-            (Some(code), _) if slots > code.max_locals.into() => "Arguments can't fit into locals",
+            (Some(max_locals), _) if slots > max_locals.into() => "Arguments can't fit into locals",
             _ => return Ok(()),
         };
         Err(malformed(problem, self.name))
     }
 
-    fn code(&self, reader: &mut Reader<'a>) -> Parsed<Code> {
+    pub(super) fn code(&self, reader: &mut Reader<'a>) -> Parsed<Code> {
         let (max_stack, max_locals, length) = (reader.u16()?, reader.u16()?, reader.u32()?);
         require!(self, (1..=u16::MAX.into()).contains(&length), "Invalid method Code length {length}");
         let bytes = reader.take(length as usize)?.into();

@@ -2,14 +2,17 @@
 
 mod attributes;
 mod constants;
+mod image;
+mod later;
 mod members;
 mod modifiers;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use crate::pool::PoolError;
 use crate::reader::{Reader, Truncated};
-use crate::{Access, ClassFile, ConstantPool, tag};
+use crate::{Access, ClassFile, ConstantPool, Method, tag};
 
 const MAGIC: u32 = 0xCAFE_BABE;
 const OBJECT: &str = "java/lang/Object";
@@ -146,7 +149,7 @@ impl ClassFile {
         let mut reader = Reader::new(pool.file());
         reader.take(end)?;
         let parser = Parser { pool: &pool, name, major, strict: !options.trusted, is_interface: false };
-        let (body, class) = (reader.span(), parser.class(&mut reader, minor)?);
+        let (body, class) = (reader.span(), parser.class(&mut reader, minor, None)?);
         Ok(ClassFile { pool, body, ..class })
     }
 }
@@ -178,8 +181,13 @@ fn duplicate<T: Ord + Copy>(keys: impl ExactSizeIterator<Item = T>) -> Option<T>
 }
 
 impl<'a> Parser<'a> {
-    /// Everything after the constant pool.
-    fn class(mut self, reader: &mut Reader<'a>, minor: u16) -> Parsed<ClassFile> {
+    /// For a file that has been parsed before.
+    fn trusting(pool: &'a ConstantPool, major: u16) -> Self {
+        Parser { pool, name: "", major, strict: false, is_interface: false }
+    }
+
+    /// Everything after the constant pool. The methods are skipped if they are `known`.
+    fn class(mut self, reader: &mut Reader<'a>, minor: u16, known: Option<&'static [Method]>) -> Parsed<ClassFile> {
         let access = self.class_access(reader.u16()?)?;
         self.is_interface = access.contains(Access::INTERFACE);
         if self.strict {
@@ -195,7 +203,12 @@ impl<'a> Parser<'a> {
         }
         let fields = list(reader, |reader| self.field(reader))?;
         self.check_distinct("field", fields.iter().map(|field| (field.name, field.descriptor)))?;
-        let methods = list(reader, |reader| self.method(reader))?;
+        let methods: Cow<'_, [Method]> = match known {
+            Some(methods @ [.., last]) => {
+                reader.take(last.attributes.end as usize - reader.position()).map(|_| methods)?.into()
+            }
+            _ => list(reader, |reader| self.method(reader))?.into(),
+        };
         self.check_distinct("method", methods.iter().map(|method| (method.name, method.descriptor)))?;
         let major = self.major;
         let mut class = ClassFile {

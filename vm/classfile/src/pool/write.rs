@@ -30,7 +30,7 @@ impl ConstantPool {
             tag::INTEGER | tag::FLOAT => {}
             tag::LONG | tag::DOUBLE => {
                 entry.second = self.file.len() as u32;
-                self.file.extend(other.wide_bytes(other.entry(index)));
+                self.file.to_mut().extend(other.wide_bytes(other.entry(index)));
             }
             tag::CLASS | tag::STRING => entry.first = self.import(other, entry.first)?,
             tag::FIELD..=tag::NAME_AND_TYPE => {
@@ -46,8 +46,8 @@ impl ConstantPool {
         let mut indices = 1..self.len() as u16;
         indices.find(|&index| self.tag(index) == tag::TEXT && self.raw_text(index) == bytes).or_else(|| {
             let index = self.next_index().filter(|_| bytes.len() <= u16::MAX.into())?;
-            Self::push_text(&mut self.entries, &mut self.decoded, bytes, self.file.len() as u32, 0).ok()?;
-            self.file.extend(bytes);
+            Self::push_text(self.entries.to_mut(), &mut self.decoded, bytes, self.file.len() as u32, 0).ok()?;
+            self.file.to_mut().extend(bytes);
             Some(index)
         })
     }
@@ -60,7 +60,7 @@ impl ConstantPool {
         };
         self.entries.iter().position(is_equal).map(|index| index as u16).or_else(|| {
             let index = self.next_index()?;
-            self.entries.extend(std::iter::once(entry).chain(is_wide.then(Entry::default)));
+            self.entries.to_mut().extend(std::iter::once(entry).chain(is_wide.then(Entry::default)));
             Some(index)
         })
     }

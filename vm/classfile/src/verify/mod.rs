@@ -60,8 +60,8 @@ type Checked<T, H> = Result<T, VerifyError<<H as Hierarchy>::Error>>;
 /// A class of version 50 that fails here may fall back to that too.
 pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyError<H::Error>> {
     let mut context = Context { class, this: Reference::named(class.name()), hierarchy };
-    for method in &class.methods {
-        if let Some(code) = &method.code {
+    for method in class.methods.iter() {
+        if let Some(code) = &class.code(method) {
             let frame = Frame::default();
             Checker { context: &mut context, method, code, bci: 0, frame, starts: Vec::new(), declared: Vec::new() }
                 .check()?;
@@ -81,7 +81,7 @@ struct Context<'a, H> {
 struct Checker<'c, 'a, H> {
     context: &'c mut Context<'a, H>,
     method: &'a Method,
-    code: &'a Code,
+    code: &'c Code,
     bci: u32,
     frame: Frame<'a>,
     /// Whether an instruction starts at each bci.

@@ -31,7 +31,7 @@ fn is_accepted(bytes: &[u8]) -> bool {
     if verify(&class, &mut Classes::default()).is_err() {
         return false;
     }
-    for (method, code) in class.methods.iter().filter_map(|method| Some((method, method.code.as_ref()?))) {
+    for (method, ref code) in class.methods.iter().filter_map(|method| Some((method, class.code(method)?))) {
         let maps = FrameMaps::new(
             code,
             &class.pool,

@@ -17,7 +17,7 @@ fn a_good_class_is_read() {
     let class = good().parse().unwrap();
     assert_eq!((class.name(), class.super_name()), ("Probe", Some("java/lang/Object")));
     assert_eq!(class.pool.text(class.fields[0].name), "x\0");
-    assert_eq!(class.method("f", "()V").unwrap().code.as_ref().unwrap().line_at(0), Some(7));
+    assert_eq!(class.code(class.method("f", "()V").unwrap()).unwrap().line_at(0), Some(7));
 }
 
 #[test]

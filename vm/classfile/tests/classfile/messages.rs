@@ -31,6 +31,6 @@ fn a_null_is_traced_to_its_source() {
     for &(bytes, bci, expected) in cases {
         let class = members().0.function("(J[Lp/Node;)V", plain(bytes)).parse().unwrap();
         let method = &class.methods[0];
-        assert_eq!(null_pointer_message(&class, method, method.code.as_ref().unwrap(), bci).as_deref(), expected);
+        assert_eq!(null_pointer_message(&class, method, &class.code(method).unwrap(), bci).as_deref(), expected);
     }
 }

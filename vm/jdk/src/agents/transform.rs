@@ -40,7 +40,12 @@ pub fn on_load(t: &mut Mutator, definition: &mut Definition<'_>) -> Throws<Optio
         return Ok(None);
     }
     let Definition { loader, name, protection_domain, .. } = *definition;
-    Subject { loader, name, redefined: None, protection_domain }.transform(t, &mut definition.bytes, true)
+    let mut bytes = definition.source.bytes().into();
+    let untransformed = Subject { loader, name, redefined: None, protection_domain }.transform(t, &mut bytes, true)?;
+    if *bytes != *definition.source.bytes() {
+        definition.source = bytes.into();
+    }
+    Ok(untransformed)
 }
 
 /// Implements `Instrumentation.retransformClasses`.

@@ -40,7 +40,7 @@ pub fn find_jni_function(t: &mut Mutator, method: &'static Method) -> Throws<*co
     let find = candidates.find(|method| method.name == "findNative" && method.is_static()).expect("every JDK has it");
     for symbol in &symbols {
         let (loader, symbol) = (class.loader.handle(t).into(), strings::new(t, symbol)?.into());
-        let arguments = match find.signature.arguments.len() {
+        let arguments = match find.signature().arguments.len() {
             2 => vec![loader, symbol],
             _ => vec![loader, class.into(), symbol, strings::new(t, method.name)?.into()],
         };

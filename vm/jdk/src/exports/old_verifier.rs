@@ -64,9 +64,12 @@ fn declaration((_, index): Indexed) -> &'static classfile::Method {
     &subject().methods[index as usize]
 }
 
-fn code(indexed: Indexed) -> &'static Code {
-    static NONE: LazyLock<Code> = LazyLock::new(Code::default);
-    declaration(indexed).code.as_ref().unwrap_or(&NONE)
+fn code(indexed: Indexed) -> Code {
+    subject().code(declaration(indexed)).unwrap_or_default()
+}
+
+fn thrown(indexed: Indexed) -> Vec<u16> {
+    subject().details(declaration(indexed)).exceptions
 }
 
 fn member((_, index): Indexed) -> classfile::MemberRef<'static> {
@@ -119,14 +122,14 @@ export!(JVM_IsVMGeneratedMethodIx, |_, ()| Ok(false));
 export!(JVM_GetMethodIxNameUTF, |t, indexed| to_c_string(t, method(indexed).name));
 export!(JVM_GetMethodIxSignatureUTF, |t, indexed| to_c_string(t, method(indexed).descriptor));
 export!(JVM_GetMethodIxModifiers, |_, indexed| Ok(i32::from(declaration(indexed).access.bits())));
-export!(JVM_GetMethodIxArgsSize, |_, indexed| Ok(i32::from(method(indexed).signature.slots)));
+export!(JVM_GetMethodIxArgsSize, |_, indexed| Ok(i32::from(method(indexed).signature().slots)));
 export!(JVM_GetMethodIxLocalsCount, |_, indexed| Ok(i32::from(code(indexed).max_locals)));
 export!(JVM_GetMethodIxMaxStack, |_, indexed| Ok(i32::from(code(indexed).max_stack)));
 export!(JVM_GetMethodIxByteCodeLength, |_, indexed| Ok(code(indexed).bytes.len() as i32));
 export!(JVM_GetMethodIxByteCode, |_, (class, index, buffer)| write(code((class, index)).bytes.iter().copied(), buffer));
-export!(JVM_GetMethodIxExceptionsCount, |_, indexed| Ok(declaration(indexed).exceptions.len() as i32));
+export!(JVM_GetMethodIxExceptionsCount, |_, indexed| Ok(thrown(indexed).len() as i32));
 export!(JVM_GetMethodIxExceptionIndexes, |_, (class, index, buffer)| {
-    write(declaration((class, index)).exceptions.iter().copied(), buffer)
+    write(thrown((class, index)).into_iter(), buffer)
 });
 export!(JVM_GetMethodIxExceptionTableLength, |_, indexed| Ok(code(indexed).handlers.len() as i32));
 export!(JVM_GetMethodIxExceptionTableEntry, |_, (class, index, row, entry): (_, _, i32, _)| {

@@ -64,7 +64,8 @@ fn find(t: &mut Mutator, (caller, name, factory, erased, member, actual): Reques
     let hidden =
         Hidden { nest_host: Some(caller.nest_host(t)?), strong: true, vm_annotations: false, class_data: None };
     let protection_domain = caller.mirror().object(t, crate::reflect::class::PROTECTION_DOMAIN.offset());
-    let definition = Definition { loader: caller.loader, name: None, bytes, protection_domain, hidden: Some(hidden) };
+    let definition =
+        Definition { loader: caller.loader, name: None, source: bytes.into(), protection_domain, hidden: Some(hidden) };
     let class = define_class(t, definition)?;
     class.initialise(t).map(|()| Some(class))
 }

@@ -12,7 +12,7 @@ fn upcall(t: &mut Mutator, name: &str, arguments: &[Value]) -> Throws<Option<Han
     let mut methods = boot_class(t, NATIVES)?.methods().iter();
     let method = methods.find(|method| method.name == name).expect("every JDK has the upcall");
     let mut arguments = arguments.to_vec();
-    if method.signature.arguments.len() > arguments.len() {
+    if method.signature().arguments.len() > arguments.len() {
         arguments.insert(1, Value::Int(0));
     }
     t.call(method, &arguments).map(Value::object)

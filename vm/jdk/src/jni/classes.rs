@@ -16,9 +16,10 @@ pub fn define(
     (name, loader, bytes, length): (Option<CText>, &'static Loader, *mut u8, i32),
 ) -> Throws<ClassRef> {
     // SAFETY: native code passes that many bytes.
-    let bytes = if length > 0 { unsafe { std::slice::from_raw_parts(bytes, length as usize) } } else { &[] }.into();
+    let bytes = if length > 0 { unsafe { std::slice::from_raw_parts(bytes, length as usize) } } else { &[] };
     let name = name.as_ref().map(|name| name.0.as_str());
-    define_class(t, Definition { loader, name, bytes, protection_domain: None, hidden: None })
+    let source = Box::<[u8]>::from(bytes).into();
+    define_class(t, Definition { loader, name, source, protection_domain: None, hidden: None })
 }
 
 /// The loader of the native method that is running, of the class that is loading a library, or else the system's.

@@ -89,7 +89,7 @@ impl Source for *mut u64 {
 fn collect(t: &Mutator, receiver: Option<Handle>, method: &Method, mut source: impl Source) -> SmallVec<[Value; 8]> {
     let mut arguments = SmallVec::new();
     receiver.inspect(|&receiver| arguments.push(receiver.into()));
-    for &kind in &method.signature.arguments[usize::from(!method.is_static())..] {
+    for &kind in &method.signature().arguments[usize::from(!method.is_static())..] {
         // SAFETY: native code passes what the descriptor asks for.
         arguments.push(unsafe { from_word(t, kind, source.next(kind)) });
     }

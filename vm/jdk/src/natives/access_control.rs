@@ -72,8 +72,12 @@ fn stack_context(t: &mut Mutator, (): ()) -> Throws<Option<Handle>> {
 }
 
 pub fn guards_packages(caller: ClassRef) -> bool {
+    !caller.loader.is_boot() && has_security_manager()
+}
+
+pub fn has_security_manager() -> bool {
     let manager = || vm().boot_loader.find("java/lang/System")?.mirror_obj().object(MANAGER.try_offset()?);
-    !caller.loader.is_boot() && library().jdk.release < 24 && manager().is_some()
+    library().jdk.release < 24 && manager().is_some()
 }
 
 /// A loader checks a package only when it is asked for a class, and the VM asks once for all of the loader's classes.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use cortado_runtime::Module;
 use cortado_runtime::classes::{Definition, ExportTarget, Hidden, ModuleDescription, define_class};
 
-use crate::jni;
 use crate::natives::access_control;
 use crate::prelude::*;
+use crate::{image_classes, jni};
 
 known_fields! { "java/lang/Module" { MODULE_NAME = "name" } }
 
@@ -38,8 +38,9 @@ pub fn register(natives: &mut Natives) {
             let name = name.map(|name| internal(&name)).filter(|name| descriptor::is_class_name(name));
             name.map_or(Ok(None), |name| vm().boot_loader.try_load(t, &name))
         })
-        .native("findLoadedClass0", |_, (loader, name): (LoaderRef, Name)| {
-            Ok(name.and_then(|name| loader.find(&internal(&name))))
+        .native("findLoadedClass0", |t, (loader, name): (LoaderRef, Name)| {
+            let Some(name) = name.as_deref().map(internal) else { return Ok(None) };
+            loader.find(&name).map_or_else(|| image_classes::define(t, loader, &name), |class| Ok(Some(class)))
         })
         .native("defineClass0", define_by_lookup)
         .native("defineClass1", |t, (loader, name, array, start, length, domain)| {
@@ -110,7 +111,7 @@ fn define(
     hidden: Option<Hidden>,
 ) -> Throws<ClassRef> {
     let name = name.as_deref().map(internal);
-    define_class(t, Definition { loader, name: name.as_deref(), bytes, protection_domain, hidden })
+    define_class(t, Definition { loader, name: name.as_deref(), source: bytes.into(), protection_domain, hidden })
 }
 
 fn define_from_buffer(

@@ -108,8 +108,8 @@ pub fn register(natives: &mut Natives) {
     register_features(natives);
 }
 
-/// The answers that make the library choose its portable paths: there is no class data archive and no vector
-/// intrinsic.
+/// The answers that make the library choose its portable paths: there is no vector intrinsic, and what the boot archive
+/// has is in place before the library asks for it.
 fn register_features(natives: &mut Natives) {
     natives.class("jdk/internal/misc/PreviewFeatures").leaf("isPreviewEnabled", leaf!(|_| vm().enable_preview));
     natives.class("java/util/concurrent/atomic/AtomicLong").leaf("VMSupportsCS8", leaf!(|_| true));
@@ -118,6 +118,7 @@ fn register_features(natives: &mut Natives) {
         "isDumpingArchive0",
         "getRandomSeedForDumping",
         "initializeFromArchive",
+        "defineArchivedModules",
         "needsClassInitBarrier0",
     ]);
     natives

@@ -28,7 +28,7 @@ fn invoke(
     };
     let arguments = unpack(t, reflected, receiver, given)?;
     let result = t.call_virtual(method, &arguments).map_err(|_| wrap_pending(t))?;
-    boxes::wrap(t, method.signature.result, result)
+    boxes::wrap(t, method.signature().result, result)
 }
 
 fn construct(t: &mut Mutator, (reflected, given): (Handle, Option<Handle>)) -> Throws<Handle> {

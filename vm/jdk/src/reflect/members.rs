@@ -55,7 +55,7 @@ pub fn register(natives: &mut Natives) {
         "getTypeAnnotationBytes0",
         |t, reflected: Handle| {
             let method = method_of(reflected.obj(t));
-            attribute(t, method.class(), method.declaration().type_annotations)
+            attribute(t, method.class(), details(method).type_annotations)
         },
     );
 }
@@ -141,19 +141,22 @@ pub fn reflect_field(t: &mut Mutator, field: &'static Field) -> Throws<Handle> {
     t.construct(class, "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/Class;IZILjava/lang/String;[B)V", &arguments)
 }
 
+fn details(method: &Method) -> cortado_classfile::MethodDetails {
+    method.version().file().details(method.declaration())
+}
+
 /// A `Method` or a `Constructor`.
 pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle> {
-    let (owner, declaration) = (method.class(), method.declaration());
+    let (owner, declaration, details) = (method.class(), method.declaration(), details(method));
     let load = |t: &mut Mutator, descriptor| owner.loader.load_descriptor(t, descriptor);
     let parameters = array_of(t, Class::class(), descriptor::parameters(method.descriptor), load)?.into();
     let common = [
-        array_of(t, Class::class(), &declaration.exceptions, |t, &index| pool::class(t, owner.version(), index))?
-            .into(),
+        array_of(t, Class::class(), &details.exceptions, |t, &index| pool::class(t, owner.version(), index))?.into(),
         method_modifiers(method).into(),
         i32::from(method.index).into(),
         text_at(owner, declaration.signature).into_value(t)?,
         attribute(t, owner, declaration.annotations)?.into(),
-        attribute(t, owner, declaration.parameter_annotations)?.into(),
+        attribute(t, owner, details.parameter_annotations)?.into(),
     ];
     if method.is_constructor() {
         let descriptor = "(Ljava/lang/Class;[Ljava/lang/Class;[Ljava/lang/Class;IILjava/lang/String;[B[B)V";
@@ -161,7 +164,7 @@ pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle
         return t.construct(class, descriptor, &[&[owner.into(), parameters], &common[..]].concat());
     }
     let (name, result) = (strings::new_interned(t, method.name)?, load(t, descriptor::result(method.descriptor))?);
-    let default = attribute(t, owner, declaration.annotation_default)?;
+    let default = attribute(t, owner, details.annotation_default)?;
     let arguments = [&[owner.into(), name.into(), parameters, result.into()], &common[..], &[default.into()]].concat();
     let descriptor = "(Ljava/lang/Class;Ljava/lang/String;[Ljava/lang/Class;Ljava/lang/Class;[Ljava/lang/Class;\
                       IILjava/lang/String;[B[B[B)V";
@@ -193,7 +196,7 @@ fn reflect_component(
 
 fn parameters(t: &mut Mutator, executable: Handle) -> Throws<Option<Handle>> {
     let method = method_of(executable.obj(t));
-    let (owner, Some(parameters)) = (method.class(), &method.declaration().parameters) else { return Ok(None) };
+    let (owner, Some(parameters)) = (method.class(), &details(method).parameters) else { return Ok(None) };
     let class = boot_class(t, "java/lang/reflect/Parameter")?;
     let reflect = |t: &mut Mutator, (position, &(name, flags)): (i32, &(u16, u16))| {
         if name != 0 && owner.pool().tag(name) != tag::TEXT {

@@ -14,6 +14,7 @@ use crate::classes::dispatch::DispatchBlock;
 use crate::classes::hierarchy::Hierarchy;
 use crate::classes::initialise::Lifecycle;
 use crate::classes::layout::Layout;
+use crate::classes::method::MemberKey;
 use crate::classes::redefine::History;
 use crate::objects::RootCell;
 use crate::{Field, Loader, Method, Module, Version};
@@ -44,6 +45,8 @@ pub struct Class {
     pub is_permanent: bool,
     /// Exempt from verification and access checks.
     pub is_magic: bool,
+    /// It is from the JDK's runtime image, and so needs no verification.
+    pub is_in_image: bool,
     pub has_finalizer: bool,
     pub(super) depth: usize,
     pub(super) fields: Box<[Field]>,
@@ -94,7 +97,8 @@ impl Class {
     }
 
     pub fn declared_method(&self, name: &str, descriptor: &str) -> Option<&Method> {
-        self.methods.iter().find(|method| method.name == name && method.descriptor == descriptor)
+        let key = MemberKey::of(name, descriptor);
+        self.methods.iter().find(|method| method.key == key && method.name == name && method.descriptor == descriptor)
     }
 
     #[inline]

@@ -4,16 +4,19 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cortado_api::ClassId;
-use cortado_classfile::{Access, ClassFile, FormatError, Kind, ParseOptions};
+use cortado_cache::Fingerprint;
+use cortado_classfile::{Access, ClassFile, Kind};
 use cortado_heap::{Shape, ShapeKind, shapes};
+use smallvec::SmallVec;
 
 use crate::classes::class::package_of;
 use crate::classes::dispatch::{Blueprint, DispatchBlock};
 use crate::classes::layout::Layout;
-use crate::classes::member::{Origin, Owner};
+use crate::classes::method::{Origin, Owner};
 use crate::classes::pool::PoolCache;
 use crate::classes::redefine::History;
-use crate::classes::{MethodTraits, Version, access, hierarchy, mirror};
+use crate::classes::source::Parsed;
+use crate::classes::{MethodTraits, Source, Version, access, hierarchy, mirror};
 use crate::{Class, ClassRef, Field, Handle, Loader, Method, Module, Mutator, Throws, exceptions, gc, throw, vm};
 
 const MAX_DIMENSIONS: usize = 255;
@@ -22,7 +25,7 @@ pub struct Definition<'a> {
     pub loader: &'static Loader,
     /// The internal name that the class must have. A hidden class takes it in place of its own.
     pub name: Option<&'a str>,
-    pub bytes: Box<[u8]>,
+    pub source: Source,
     pub protection_domain: Option<Handle>,
     pub hidden: Option<Hidden>,
 }
@@ -52,14 +55,17 @@ struct Parts {
     component: Option<ClassRef>,
     hidden: Option<Hidden>,
     is_permanent: bool,
+    is_in_image: bool,
     file: Option<Box<ClassFile>>,
+    digest: Fingerprint,
 }
 
 /// Defines a class and, unless it is hidden, records it with its loader.
 pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<ClassRef> {
     let untransformed = vm().library.transform_class(t, &mut definition)?;
     let Definition { loader, hidden, protection_domain, .. } = definition;
-    let file = parse(t, definition.bytes, definition.name, loader, loader.is_boot())?;
+    let Parsed { file, digest, is_in_image, missed } = definition.source.parse(t, definition.name, loader)?;
+    let missed = missed.map(|(key, start)| (key, start.elapsed()));
     let name = checked_name(t, &file, definition.name, loader, hidden.is_some())?;
 
     let key = (std::ptr::from_ref(loader), name.clone());
@@ -83,7 +89,9 @@ pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<C
         component: None,
         hidden,
         is_permanent: loader.is_permanent && hidden.is_none_or(|hidden| hidden.strong),
-        file: Some(Box::new(file)),
+        is_in_image,
+        file: Some(file),
+        digest,
     };
     if !parts.is_permanent {
         gc::make_room_for_class(t);
@@ -93,6 +101,9 @@ pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<C
     access::check_supertypes(t, class)?;
     hierarchy::add(t, class);
     vm().stats.classes_loaded.add(1);
+    if let Some((cache, (key, took))) = vm().cache.as_ref().zip(missed) {
+        cache.note_unarchived(key, class, took);
+    }
     vm().library.note_definition(t, class, protection_domain);
     let Some(hidden) = hidden else { return loader.record_definition(t, class) };
     class.mirror().set_object(t, mirror::CLASS_DATA.offset(), hidden.class_data);
@@ -102,24 +113,6 @@ pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<C
         loader.keep_alive(t, class)?;
     }
     Ok(class)
-}
-
-pub(super) fn parse(
-    t: &mut Mutator,
-    bytes: Box<[u8]>,
-    name: Option<&str>,
-    loader: &Loader,
-    trusted: bool,
-) -> Throws<ClassFile> {
-    let newest = vm().library.class_file_version();
-    let options = ParseOptions { trusted, max_major: newest, preview: vm().enable_preview || loader.is_boot() };
-    ClassFile::parse_named(bytes, options, name).or_else(|error| match error {
-        FormatError::Malformed(reason) => throw!(t, "ClassFormatError", "{reason}"),
-        FormatError::IsModule(reason) => throw!(t, "NoClassDefFoundError", "{reason}"),
-        FormatError::UnsupportedVersion { name, major, minor } => {
-            throw!(t, "UnsupportedClassVersionError", "{}", options.refusal(&name, major, minor).unwrap_or_default())
-        }
-    })
 }
 
 fn checked_name(
@@ -191,14 +184,12 @@ fn create(t: &mut Mutator, parts: Parts, protection_domain: Option<Handle>) -> T
 /// The id that the class has in every run. All that its layout and its tables depend on goes into the choice.
 fn lasting_id(parts: &Parts) -> Option<ClassId> {
     let (cache, &Parts { loader, kind, is_permanent, .. }) = (vm().cache.as_ref()?, parts);
-    let relative = |class: &ClassRef| (class.id, class.loader == loader);
-    let ancestors: Vec<_> =
-        parts.superclass.iter().flat_map(|parent| parent.ancestry()).map(|it| relative(&it)).collect();
-    let others: Vec<_> = parts.interfaces.iter().chain(&parts.component).map(relative).collect();
-    let privileges =
-        (loader.is_boot(), loader.is_jdk, loader.is_reflection_loader(), parts.hidden.map(|it| it.vm_annotations));
-    let bytes = parts.file.as_ref().map_or(&[][..], |file| file.pool.file());
-    cache.claim_id(bytes, (kind, is_permanent, ancestors, others, privileges))
+    let relative = |class: ClassRef| class.id.0 << 1 | u32::from(class.loader == loader);
+    let ancestors = parts.superclass.iter().flat_map(|parent| parent.ancestry());
+    let others = parts.interfaces.iter().chain(&parts.component).copied();
+    let relatives: SmallVec<[_; 16]> = ancestors.chain(others).map(relative).collect();
+    let privileges = [loader.is_boot(), loader.is_jdk, loader.is_reflection_loader(), is_permanent];
+    cache.claim_id(parts.digest, (kind, &relatives[..], privileges, parts.hidden.map(|it| it.vm_annotations)))
 }
 
 /// Allocates the mirror, and makes the offsets of statics and constants count from its start.
@@ -221,7 +212,7 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
     let mut fields = file.map_or_else(Box::default, |file| fields_of(file, owner, boot_name, is_privileged));
     let mut methods =
         file.map_or_else(Box::default, |file| methods_of(file, owner, origin, parts.hidden.is_some(), is_privileged));
-    let pool_cache = file.map_or_else(PoolCache::default, |file| PoolCache::new(file, &mut methods));
+    let pool_cache = file.map_or_else(PoolCache::default, PoolCache::new);
     let layout = match parts.component {
         None => Layout::place(boot_name, parts.superclass, &mut fields, pool_cache.constant_slots),
         Some(component) if component.is_primitive() => {
@@ -251,11 +242,12 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
     let dispatch = DispatchBlock::build(&blueprint, &mut methods);
     let finalizer =
         methods.iter().find(|method| method.name == "finalize" && method.descriptor == "()V" && method.is_virtual());
+    let finalizer = file.zip(finalizer).map(|(file, method)| (file, &file.methods[usize::from(method.index)]));
     let inherits = |property: fn(&Class) -> bool| parts.superclass.is_some_and(property);
     let class = Class {
         id,
         has_finalizer: match finalizer {
-            Some(finalizer) => finalizer.code().is_none_or(|code| code.bytes.len() > 1),
+            Some((file, finalizer)) => file.frame_and_instructions(finalizer).is_none_or(|(_, bytes)| bytes.len() > 1),
             None => inherits(|parent| parent.has_finalizer),
         },
         // Were it enough to name a magic superclass, any class could escape the verifier.
@@ -275,6 +267,7 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
         component: parts.component,
         is_hidden: parts.hidden.is_some(),
         is_permanent: parts.is_permanent,
+        is_in_image: parts.is_in_image,
         fields,
         methods,
         layout,
@@ -340,9 +333,8 @@ pub(super) fn methods_of(
     is_privileged: bool,
 ) -> Box<[Method]> {
     let methods = file.methods.iter().enumerate().map(|(index, declared)| {
-        let names = (file.pool.text(declared.name), file.pool.text(declared.descriptor));
-        let mut method = Method::new(owner, origin, index as u16, names, declared.access, declared.code.as_ref());
-        if is_privileged {
+        let mut method = Method::new(owner, origin, file, index as u16);
+        if is_privileged && declared.annotations.is_present() {
             method.traits = MethodTraits::read(file, declared);
         }
         method.traits.hidden |= is_hidden;
@@ -379,7 +371,9 @@ impl Class {
             component: Some(self),
             hidden: None,
             is_permanent: self.is_permanent,
+            is_in_image: false,
             file: None,
+            digest: Fingerprint::default(),
         };
         t.scoped(|t| {
             let created = create(t, parts, None)?;
@@ -415,7 +409,9 @@ pub fn bootstrap(t: &mut Mutator) -> Throws<()> {
             component: None,
             hidden: None,
             is_permanent: true,
+            is_in_image: false,
             file: None,
+            digest: Fingerprint::default(),
         };
         let class = create(t, parts, None)?;
         _ = classes.primitives[kind as usize].set(class);

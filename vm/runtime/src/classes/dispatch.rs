@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use crate::classes::class::package_of;
-use crate::classes::member::NO_INDEX;
+use crate::classes::method::NO_INDEX;
 use crate::{Class, ClassRef, Loader, Method};
 
 const WORD: usize = size_of::<usize>();

@@ -72,11 +72,11 @@ impl Class {
         }
         t.check_stack()?;
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(t))?;
-        if !self.loader.is_jdk && !self.is_magic {
+        if !self.loader.is_jdk && !self.is_in_image && !self.is_magic {
             t.scoped(|t| self.version.verify(t))?;
         }
+        self.version.inline_subroutines(t, self.methods())?;
         for method in self.methods() {
-            method.inline_subroutines(t)?;
             let is_intrinsic = method.traits.intrinsic_candidate && vm().observer.is_none();
             let is_replaceable = self.loader.is_boot() && (method.is_native() || is_intrinsic);
             if let Some(leaf) = is_replaceable.then(|| vm().library.leaf(method)).flatten() {
@@ -204,16 +204,16 @@ impl Version {
             Err(VerifyError::Malformed(reason)) => throw!(t, "ClassFormatError", "{reason}"),
         }
     }
-}
 
-impl Method {
     /// No engine knows `jsr` and `ret`, which only old class files have.
-    pub(super) fn inline_subroutines(&self, t: &mut Mutator) -> Throws<()> {
-        let is_old = self.version().file().major <= STACK_MAPS_VERSION;
-        match self.declaration().code.as_ref().filter(|_| is_old).map(cortado_classfile::inline_subroutines) {
-            Some(Ok(Some(code))) => self.rewrite(code),
-            Some(Err(reason)) => return throw!(t, "VerifyError", "{reason} in {self}"),
-            _ => {}
+    pub(super) fn inline_subroutines(&self, t: &mut Mutator, methods: &[Method]) -> Throws<()> {
+        let Some(file) = self.file.filter(|file| file.major <= STACK_MAPS_VERSION) else { return Ok(()) };
+        for (method, declared) in methods.iter().zip(file.methods.iter()) {
+            match file.code(declared).as_ref().map(cortado_classfile::inline_subroutines) {
+                Some(Ok(Some(code))) => method.rewrite(code),
+                Some(Err(reason)) => return throw!(t, "VerifyError", "{reason} in {method}"),
+                _ => {}
+            }
         }
         Ok(())
     }

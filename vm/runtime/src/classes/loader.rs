@@ -7,6 +7,7 @@ use cortado_classfile::Kind;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
+use crate::classes::class::package_of;
 use crate::classes::module::Modules;
 use crate::classes::{Definition, constraints, define_class};
 use crate::objects::{RootCell, strings};
@@ -129,8 +130,11 @@ impl Loader {
     /// Like [`Self::find`], and counts what the loader is certain to return. Only the JDK can define a class in a
     /// `java.` package, and the built-in loaders always delegate those.
     pub(crate) fn foresee(&self, name: &str) -> Option<ClassRef> {
-        let is_certain = self.is_permanent && name.trim_start_matches('[').trim_start_matches('L').starts_with("java/");
-        self.find(name).or_else(|| vm().boot_loader.find(name).filter(|_| is_certain))
+        self.find(name).or_else(|| vm().boot_loader.find(name).filter(|_| self.always_delegates(name)))
+    }
+
+    fn always_delegates(&self, name: &str) -> bool {
+        self.is_permanent && name.trim_start_matches('[').trim_start_matches('L').starts_with("java/")
     }
 
     /// Like [`Self::foresee`], for the descriptor of a reference type.
@@ -191,16 +195,18 @@ impl Loader {
         t.scoped(|t| match self.handle(t) {
             Some(object) => self.ask(t, object, name),
             None => {
-                let Some(bytes) = vm().library.boot_class(name) else { return Ok(None) };
+                let Some(source) = vm().library.boot_class(name) else { return Ok(None) };
                 let definition =
-                    Definition { loader: self, name: Some(name), bytes, protection_domain: None, hidden: None };
+                    Definition { loader: self, name: Some(name), source, protection_domain: None, hidden: None };
                 define_class(t, definition).map(Some)
             }
         })
     }
 
     fn ask(&'static self, t: &mut Mutator, object: Handle, name: &str) -> Throws<Option<ClassRef>> {
-        let class = match self.foresee(name) {
+        let boot = &vm().boot_loader;
+        let is_boot_class = self.always_delegates(name) && boot.named_module_of(package_of(name)).is_some();
+        let class = match if is_boot_class { boot.try_load(t, name)? } else { None } {
             Some(class) => Some(class),
             None => Self::call_load_class(t, object, name)?.filter(|class| *class.name == *name),
         };

@@ -123,6 +123,7 @@ pub(crate) fn abstract_method(receiver: ClassRef, method: &Method) -> LinkError 
     LinkError { class: "AbstractMethodError", message }
 }
 
+#[inline]
 pub(super) fn has_polymorphic_methods(class_name: &str) -> bool {
     matches!(class_name, "java/lang/invoke/MethodHandle" | "java/lang/invoke/VarHandle")
 }

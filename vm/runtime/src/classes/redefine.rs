@@ -6,9 +6,9 @@
 use cortado_classfile::{Access, ClassFile};
 use hashbrown::HashMap;
 
-use crate::classes::member::Origin;
+use crate::classes::method::Origin;
 use crate::classes::pool::PoolCache;
-use crate::classes::{Version, define, mirror};
+use crate::classes::{Version, define, mirror, source};
 use crate::{Class, ClassRef, Method, Mutator, Throws, throw, vm};
 
 /// A class file for a loaded class.
@@ -95,7 +95,7 @@ fn install(class: ClassRef, revision: &Revision) {
 /// Checks and builds a version. A local handle keeps its constants for now.
 fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Revision>> {
     class.link(t)?;
-    let mut file = Box::new(define::parse(t, bytes, Some(&class.name), class.loader, false)?);
+    let mut file = Box::new(source::parse(t, bytes, Some(&class.name), class.loader, false)?);
     if file.name() != &*class.name {
         return throw!(t, "NoClassDefFoundError", "class names don't match");
     }
@@ -106,8 +106,8 @@ fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Rev
     // SAFETY: the file is boxed and moves into the revision, and the version's address is only kept for later.
     let (lasting, version) = unsafe { (&*std::ptr::from_ref(&*file), &raw const (*memory.as_ptr()).version) };
     let mut methods = define::methods_of(lasting, owner, Origin(version), false, class.loader.is_jdk);
-    methods.iter_mut().zip(class.methods()).for_each(|(method, first)| method.succeed(first));
-    let cache = PoolCache::new(lasting, &mut methods);
+    methods.iter_mut().zip(class.methods()).for_each(|(method, first)| method.succeed(first, lasting));
+    let cache = PoolCache::new(lasting);
     let holder = mirror::allocate_holder(t, class.id, cache.constant_slots)?;
     let version = Version { owner, file: Some(lasting), cache, holder: Default::default() };
     version.holder.set(Some(holder.obj(t)));
@@ -115,7 +115,7 @@ fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Rev
     if !class.is_magic {
         t.scoped(|t| revision.version.verify(t))?;
     }
-    revision.methods.iter().try_for_each(|method| method.inline_subroutines(t))?;
+    revision.version.inline_subroutines(t, &revision.methods)?;
     Ok(revision)
 }
 
@@ -160,7 +160,7 @@ fn match_up(old: &ClassFile, new: &mut ClassFile) -> Result<(), &'static str> {
     if new.methods.len() > old.methods.len() {
         return Err("add a method");
     }
-    let offered = std::mem::take(&mut new.methods).into_iter();
+    let offered = new.methods.iter().copied();
     let mut offered: HashMap<_, _> = offered.map(|it| (member(new, it.name, it.descriptor), it)).collect();
     let ordered = old.methods.iter().map(|first| match offered.remove(&member(old, first.name, first.descriptor)) {
         None => Err("delete a method"),
@@ -169,8 +169,8 @@ fn match_up(old: &ClassFile, new: &mut ClassFile) -> Result<(), &'static str> {
         }
         Some(method) => Ok(method),
     });
-    let ordered = ordered.collect::<Result<_, _>>()?;
+    let ordered = ordered.collect::<Result<Vec<_>, _>>()?;
     drop(offered);
-    new.methods = ordered;
+    new.methods = ordered.into();
     Ok(())
 }

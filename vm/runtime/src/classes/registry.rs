@@ -80,6 +80,10 @@ impl Registry {
         self.lists.lock().loaders.push(loader);
     }
 
+    pub(super) fn loaders(&self) -> Vec<&'static Loader> {
+        [&[&vm().boot_loader], &self.lists.lock().loaders[..]].concat()
+    }
+
     pub(crate) fn unloadable_count(&self) -> usize {
         self.lists.lock().unloadable.len()
     }

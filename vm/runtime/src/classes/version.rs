@@ -2,7 +2,7 @@
 
 use cortado_classfile::{ClassFile, ConstantPool};
 
-use crate::classes::member::Owner;
+use crate::classes::method::Owner;
 use crate::classes::pool::PoolCache;
 use crate::objects::RootCell;
 use crate::{ClassRef, Obj};

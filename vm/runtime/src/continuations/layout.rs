@@ -77,7 +77,7 @@ impl Layout {
         let (method, position) = (frame.method(), frame.position());
         let standing = [position.bci, position.depth, stop as u16, frame.awaits_lock(method, position).into()];
         let key = standing.into_iter().fold(0, |key, part| key << u16::BITS | u64::from(part));
-        method.layouts.get_or_init(Box::default).get(key, anchor)
+        method.body().layouts.get_or_init(Box::default).get(key, anchor)
     }
 
     #[cold]

@@ -130,11 +130,11 @@ impl Mutator {
     /// Calls exactly `method`, initialising its class first if it is static. The arguments start with the receiver,
     /// and must have the types that the descriptor gives.
     pub fn call(&mut self, method: &'static Method, arguments: &[Value]) -> Throws<Value> {
-        assert_eq!(arguments.len(), method.signature.arguments.len(), "arguments of {method}");
+        assert_eq!(arguments.len(), method.signature().arguments.len(), "arguments of {method}");
         if method.is_static() { method.class().initialise(self) } else { method.class().link(self) }?;
         self.pass(arguments);
         // SAFETY: the arguments are in place, and the result is one that the method has just returned.
-        unsafe { self.call_passed(method).map(|bits| Value::from_bits(self, method.signature.result, bits)) }
+        unsafe { self.call_passed(method).map(|bits| Value::from_bits(self, method.signature().result, bits)) }
     }
 
     /// Calls a method whose class is ready, and gives the word that it returns.

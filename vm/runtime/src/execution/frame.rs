@@ -186,7 +186,7 @@ pub(crate) struct ReferenceMaps {
 
 impl ReferenceMaps {
     fn of(method: &Method) -> &Self {
-        method.reference_maps.get_or_init(|| {
+        method.body().reference_maps.get_or_init(|| {
             let (code, pool) = (method.bytecode(), method.version().pool());
             let analysis = FrameMaps::new(code, pool, method.descriptor, method.is_static());
             Box::new(Self { analysis, known: Mutex::default() })

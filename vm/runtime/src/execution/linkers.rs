@@ -66,7 +66,7 @@ pub(super) extern "C" fn redirect(mut t: Mutator, base: usize, method: &'static 
         let error = lookup::abstract_method(receiver().map_or(method.class(), Obj::class), method);
         return fail(&mut t, base, Some(error));
     };
-    let holder = if linker == Linker::InvokeBasic { 0 } else { method.last_argument };
+    let holder = if linker == Linker::InvokeBasic { 0 } else { method.last_argument.into() };
     // SAFETY: that argument is the method handle or the `MemberName`.
     let Some(target) = unsafe { arguments.object(holder) }.and_then(|object| target(linker, object)) else {
         return fail(&mut t, base, None);

@@ -58,7 +58,7 @@ pub(super) extern "C" fn call_native(mut t: Mutator, base: usize, method: &'stat
     t.local().anchor = Anchor::in_native(base);
     let outcome = t.scoped(|t| {
         let mut arguments = SmallVec::<[Value; 8]>::new();
-        for (&kind, &bits) in method.signature.arguments.iter().zip(&t.state().arguments) {
+        for (&kind, &bits) in method.signature().arguments.iter().zip(&t.state().arguments) {
             // SAFETY: the caller has just passed this argument.
             arguments.push(unsafe { Value::from_bits(t, kind, bits) });
         }

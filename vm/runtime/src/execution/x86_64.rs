@@ -163,7 +163,8 @@ cortado_function cortado_interpreted
     push rbp
     mov rbp, rsp
     mov r12, rsp
-    sub r12, [rbx + {frame_size}]
+    mov eax, [rbx + {frame_size}]
+    sub r12, rax
     cmp r12, [r15 + {stack_limit}]
     jbe .Lcheck_room
 .Lenter:
@@ -272,7 +273,7 @@ cortado_function cortado_link_to_special_\scale
     jz cortado_redirected
 cortado_label cortado_link_to_static_\scale
     cortado_spill_arguments
-    mov rax, [rbx + {last_argument}]
+    movzx eax, byte ptr [rbx + {last_argument}]
     mov rax, [r15 + {arguments} + 8 * rax]
     cortado_follow 2, 1
     cortado_follow 3, \scale, rbx
@@ -280,7 +281,7 @@ cortado_label cortado_link_to_static_\scale
 .endr
 cortado_function cortado_link_to_native
     cortado_spill_arguments
-    mov rax, [rbx + {last_argument}]
+    movzx eax, byte ptr [rbx + {last_argument}]
     mov rax, [r15 + {arguments} + 8 * rax]
     add rax, [rip + {route} + 32]
     jmp [rax]

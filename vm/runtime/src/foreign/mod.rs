@@ -81,13 +81,13 @@ impl Plan {
             _ => (Source::Word(index), kind),
         };
         let hidden = [Source::Env].into_iter().chain(method.is_static().then_some(Source::Class));
-        let arguments = method.signature.arguments.iter().enumerate().map(argument);
+        let arguments = method.signature().arguments.iter().enumerate().map(argument);
         let mut next_place = machine::argument_places();
         let moves = hidden.map(|source| (source, Kind::Reference)).chain(arguments);
         Self {
             moves: moves.map(|(source, kind)| (source, next_place(kind))).collect(),
-            results: vec![machine::result_place(method.signature.result)],
-            result_kind: method.signature.result,
+            results: vec![machine::result_place(method.signature().result)],
+            result_kind: method.signature().result,
             is_critical: false,
             is_synchronized: method.is_synchronized(),
         }

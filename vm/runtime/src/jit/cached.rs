@@ -22,7 +22,7 @@ impl Identities for Loaded {
     fn of_method(&self, method: MethodRef) -> (ClassId, u64) {
         // SAFETY: the compiler has it from the view, and no class is freed during a compilation.
         let method = unsafe { Method::from_ref(method) };
-        let linker = method.linker.map_or(0, |linker| (1 + linker as u64) << 8 | method.last_argument as u64);
+        let linker = method.linker.map_or(0, |linker| (1 + linker as u64) << 8 | u64::from(method.last_argument));
         (method.class().id, linker << 16 | u64::from(method.index))
     }
 

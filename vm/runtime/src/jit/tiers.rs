@@ -71,11 +71,11 @@ impl Drop for ProfileMemory {
 
 impl Method {
     pub(super) fn tiers(&self) -> &Tiers {
-        self.tiers.get_or_init(Box::default)
+        self.body().tiers.get_or_init(Box::default)
     }
 
     pub(super) fn profile(&self) -> Option<Profile<'_>> {
-        let memory = self.tiers.get()?.profile.get()?.as_ref()?;
+        let memory = self.existing_tiers()?.profile.get()?.as_ref()?;
         Some(Profile { layout: &memory.layout, cells: memory.cells })
     }
 
@@ -88,7 +88,7 @@ impl Method {
     }
 
     pub(crate) fn has_trapped(&self, bci: u32, reason: TrapReason) -> bool {
-        self.tiers.get().is_some_and(|tiers| tiers.traps.lock().contains(&(bci, reason)))
+        self.existing_tiers().is_some_and(|tiers| tiers.traps.lock().contains(&(bci, reason)))
     }
 
     fn set_countdown(&self, count: u32) {
@@ -106,7 +106,7 @@ impl Method {
     pub(super) fn activity(&self, level: Level, loop_header: Option<u32>) -> Activity {
         let (calls, steps) = match self.profile().filter(|_| level > Level::Interpreter) {
             Some(profile) => (profile.entries(), self.baseline_steps(profile)),
-            None => (self.interpreted_calls.load(Relaxed), self.tiers().interpreted_steps.load(Relaxed)),
+            None => (self.body().interpreted_calls.load(Relaxed), self.tiers().interpreted_steps.load(Relaxed)),
         };
         Activity {
             method: self.as_ref(),
@@ -124,7 +124,7 @@ impl Jit {
     pub fn baseline_of(&self, t: &Mutator, method: &'static Method) -> Option<&'static Installed> {
         let existing = method.tiers().versions.lock().baseline;
         let compile = || {
-            method.tiers().interpreted_steps.fetch_add(u64::from(method.heat.load(Relaxed)) + 1, Relaxed);
+            method.tiers().interpreted_steps.fetch_add(u64::from(method.body().heat.load(Relaxed)) + 1, Relaxed);
             let activity = method.activity(Level::Interpreter, None);
             if self.restore(t, method, activity, None) {
                 return None;
@@ -134,7 +134,7 @@ impl Jit {
             is_wanted.then(|| self.compile_baseline(t, method))?
         };
         existing.or_else(compile).or_else(|| {
-            method.heat.store(0, Relaxed);
+            method.body().heat.store(0, Relaxed);
             None
         })
     }

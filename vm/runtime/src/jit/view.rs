@@ -329,8 +329,8 @@ impl VmView for View<'_> {
             Constant::Double(value) => Loadable::Value(KnownValue::Double(value)),
             Constant::Class(_) => Loadable::Class(self.resolve_class(method, index)?),
             Constant::Dynamic(dynamic) => match owner.resolved(index).get() {
-                Some(&Resolved::Bits(bits)) => Loadable::Value(known_bits(Kind::of(dynamic.descriptor), bits)),
-                Some(&Resolved::Object(offset)) => Loadable::Slot(slot_of(owner, offset)),
+                Some(Resolved::Bits(bits)) => Loadable::Value(known_bits(Kind::of(dynamic.descriptor), bits)),
+                Some(Resolved::Object(offset)) => Loadable::Slot(slot_of(owner, offset)),
                 _ => return self.or_unresolved(None, Unresolved::Entry(index)),
             },
             _ => Loadable::Slot(slot_of(owner, owner.constant_offset(index))),
@@ -470,6 +470,6 @@ impl VmView for View<'_> {
     }
 
     fn optimised_size(&self, method: MethodRef) -> Option<usize> {
-        self.method_by(method).tiers.get()?.versions.lock().optimised.map(|code| code.size)
+        self.method_by(method).existing_tiers()?.versions.lock().optimised.map(|code| code.size)
     }
 }

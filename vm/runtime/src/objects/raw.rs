@@ -211,8 +211,13 @@ impl<'t> Obj<'t> {
     }
 
     pub fn identity_hash(self, t: &Mutator) -> i32 {
-        let assign = |word: u32| (word & HASH_MASK == 0).then(|| word | t.next_hash());
+        self.identity_hash_or(|| t.next_hash()) as i32
+    }
+
+    #[inline]
+    pub(crate) fn identity_hash_or(self, fresh: impl Fn() -> u32) -> u32 {
+        let assign = |word: u32| (word & HASH_MASK == 0).then(|| word | fresh());
         _ = self.0.hash_word().fetch_update(Relaxed, Relaxed, assign);
-        (self.0.hash_word().load(Relaxed) & HASH_MASK) as i32
+        self.0.hash_word().load(Relaxed) & HASH_MASK
     }
 }

@@ -104,6 +104,14 @@ pub fn intern<'t>(t: &'t Mutator, string: Obj<'t>) -> Obj<'t> {
     entry.get().1.get(t).unwrap_or(string)
 }
 
+pub(crate) fn is_interned(t: &Mutator, string: Obj<'_>) -> bool {
+    let interned = INTERNED.lock();
+    interned
+        .table
+        .iter_hash(interned.hasher.hash_one(Characters::of(string)))
+        .any(|entry| entry.1.get(t) == Some(string))
+}
+
 pub fn new_interned(t: &mut Mutator, text: &str) -> Throws<Handle> {
     let string = new(t, text)?;
     Ok(t.handle(intern(t, string.obj(t))))

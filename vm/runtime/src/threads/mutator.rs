@@ -219,6 +219,11 @@ impl Mutator {
         (self.state().allocation_top, self.state().allocation_end) = (buffer.start, buffer.end);
     }
 
+    /// Makes the identity hashes from here on independent of how many the thread has given out so far.
+    pub fn restart_hashes(&self) {
+        self.local().hash_seed = 0x2545_F491;
+    }
+
     /// A new identity hash, never zero, from the thread's xorshift generator.
     pub(crate) fn next_hash(&self) -> u32 {
         let seed = &mut self.local().hash_seed;

@@ -28,7 +28,7 @@ pub(crate) struct Call {
     pub appendix: Option<usize>,
 }
 
-fn as_call(resolved: &Resolved) -> &Call {
+fn as_call(resolved: Resolved) -> &'static Call {
     let Resolved::Call(call) = resolved else { unreachable!("a method entry resolves to a call") };
     call
 }
@@ -102,7 +102,7 @@ fn publish_invoker(
     Ok(move |t: &Mutator, has_receiver| {
         owner.constants().set_object(offset, appendix.map(|appendix| appendix.obj(t)));
         owner.constants().set_object(offset + 4, Some(holder.obj(t)));
-        Resolved::Call(Call {
+        Resolved::from(Call {
             method,
             signature,
             has_receiver,
@@ -143,7 +143,7 @@ fn link(
         method,
         signature: match method.linker {
             Some(_) => Signature::new(owner.pool().descriptor_of(index), has_receiver),
-            None => method.signature.clone(),
+            None => method.signature().clone(),
         },
         has_receiver,
         selection,
@@ -155,7 +155,7 @@ fn link(
         special_check: Some(caller).filter(|caller| caller.is_interface() && !method.is_constructor()),
         appendix: None,
     };
-    Ok(as_call(owner.resolved(index).publish(|| Resolved::Call(call))))
+    Ok(as_call(owner.resolved(index).publish(|| call.into())))
 }
 
 /// What `invokespecial` runs. A call of a superclass's method starts from the direct superclass.
@@ -197,6 +197,7 @@ impl Call {
 impl Method {
     /// The site of the `invokedynamic` instruction at `bci`.
     pub(crate) fn call_site(&self, bci: u32) -> &CallSite {
-        &self.call_sites[self.call_sites.partition_point(|site| site.bci < bci)]
+        let sites = self.body().call_sites;
+        &sites[sites.partition_point(|site| site.bci < bci)]
     }
 }

@@ -40,7 +40,7 @@ pub fn constant(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<
             }
         })
     })?;
-    Ok(match *resolved {
+    Ok(match resolved {
         Resolved::Object(offset) => owner.constants().object(offset).map(|object| t.handle(object)).into(),
         // SAFETY: if they are a reference, it is null.
         Resolved::Bits(bits) => unsafe { Value::from_bits(t, kind, bits) },

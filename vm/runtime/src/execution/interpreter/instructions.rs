@@ -341,7 +341,7 @@ fn dispatch<const OBSERVED: bool>(t: &mut Mutator, mut c: Cursor) -> Throws<Acti
             TABLESWITCH => jump!(table_switch(c.pop(), c)),
             LOOKUPSWITCH => jump!(lookup_switch(c.pop(), c)),
 
-            IRETURN => return leave(t, c, narrow(c.method().signature.result, c.peek(1))),
+            IRETURN => return leave(t, c, narrow(c.method().signature().result, c.peek(1))),
             FRETURN | ARETURN => return leave(t, c, c.peek(1)),
             LRETURN | DRETURN => return leave(t, c, c.peek(2)),
             RETURN => return leave(t, c, 0),

@@ -33,7 +33,7 @@ pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'sta
     frame.set_method(method);
     frame.set_position(Position::default());
     let arguments = &t.state().arguments;
-    method.signature.each_argument(|index, slot| frame.set(slot, arguments[index]));
+    method.signature().each_argument(|index, slot| frame.set(slot, arguments[index]));
     t.local().anchor = Anchor::interpreting(frame);
     if method.is_synchronized()
         && let Some(unmounted) = lock(&mut t, frame, method)
@@ -41,7 +41,7 @@ pub(super) extern "C" fn enter(mut t: Mutator, frame: SharedFrame, method: &'sta
         return unmounted;
     }
     if t.local().hot_at != u32::MAX {
-        method.interpreted_calls.store(method.interpreted_calls.load(Relaxed).wrapping_add(1), Relaxed);
+        method.body().interpreted_calls.store(method.body().interpreted_calls.load(Relaxed).wrapping_add(1), Relaxed);
     }
     if needs_attention(&t, method)
         && let Some(action) = attend_on_entry(&mut t, frame, method)
@@ -96,13 +96,13 @@ fn lock(t: &mut Mutator, frame: SharedFrame, method: &Method) -> Option<Action> 
 /// Counts an entry or a loop turn, and says whether the method is hot or the thread has been asked to stop.
 #[inline]
 fn needs_attention(t: &Mutator, method: &Method) -> bool {
-    let heat = method.heat.load(Relaxed);
+    let heat = method.body().heat.load(Relaxed);
     if heat >= t.local().hot_at {
         return true;
     }
     // Where nothing is compiled the count stays put, so that threads do not fight over its cache line.
     if t.local().hot_at != u32::MAX {
-        method.heat.store(heat + 1, Relaxed);
+        method.body().heat.store(heat + 1, Relaxed);
     }
     t.thread().stack_limit().load(Relaxed) == usize::MAX
 }
@@ -125,6 +125,6 @@ fn attend(t: &mut Mutator, method: &'static Method) -> Throws<Option<&'static cr
         t.obey()?;
         vm().jit.sample_interpreter(t);
     }
-    let is_hot = method.heat.load(Relaxed) >= t.local().hot_at && !method.is_watched();
+    let is_hot = method.body().heat.load(Relaxed) >= t.local().hot_at && !method.is_watched();
     Ok(is_hot.then(|| vm().jit.baseline_of(t, method)).flatten())
 }

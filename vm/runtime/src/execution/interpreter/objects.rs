@@ -53,8 +53,8 @@ pub(super) fn raise(t: &mut Mutator, c: Cursor, kind: ImplicitException, a: i32,
 pub(super) fn constant(t: &mut Mutator, c: Cursor, index: u16) -> Throws<u64> {
     let owner = c.method().version();
     match owner.resolved(index).get() {
-        Some(&Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.constants().object(offset))),
-        Some(&Resolved::Bits(bits)) => return Ok(bits),
+        Some(Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.constants().object(offset))),
+        Some(Resolved::Bits(bits)) => return Ok(bits),
         Some(Resolved::Class(class)) => return Ok(class.mirror_obj().address() as u64),
         _ => {}
     }

@@ -139,7 +139,7 @@ impl Host for ThreadHost<'_> {
             Subject::Loop(at) => {
                 values.extend((0..at.method.bytecode().max_locals).map(|it| self.frame.get(it.into())))
             }
-            Subject::Stream(method) => method.signature.each_argument(|_, slot| values.push(self.frame.get(slot))),
+            Subject::Stream(method) => method.signature().each_argument(|_, slot| values.push(self.frame.get(slot))),
         }
         values
     }

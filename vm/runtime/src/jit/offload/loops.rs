@@ -94,7 +94,7 @@ impl Loop {
 
 impl Method {
     fn offered_loops(&self) -> &[Loop] {
-        self.tiers.get().and_then(|tiers| tiers.loops.get()).map_or(&[], |loops| loops)
+        self.existing_tiers().and_then(|tiers| tiers.loops.get()).map_or(&[], |loops| loops)
     }
 
     pub(in crate::jit) fn offered_loop(&self, header: u32) -> Option<&Loop> {

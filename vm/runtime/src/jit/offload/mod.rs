@@ -24,14 +24,14 @@ impl Jit {
         if !is_stream && (class.loader.is_jdk || !offloader.is_eager()) {
             return;
         }
-        for method in class.methods().iter().filter(|method| method.code().is_some()) {
+        for method in class.methods().iter().filter(|method| method.has_code()) {
             let view = View::new(self, t.thread(), method);
             if is_stream && offloader.watches(&view.method(method.as_ref())) {
                 method.tiers().is_watched.store(true, Relaxed);
             } else if self.loops_of(&view, method).is_empty() {
                 continue;
             }
-            method.heat.store(u32::MAX, Relaxed);
+            method.body().heat.store(u32::MAX, Relaxed);
         }
     }
 }

@@ -18,7 +18,7 @@ const SEQUENTIAL_CALLS: u32 = 20_000;
 
 impl Method {
     pub(crate) fn is_watched(&self) -> bool {
-        self.tiers.get().is_some_and(|tiers| tiers.is_watched.load(Relaxed))
+        self.existing_tiers().is_some_and(|tiers| tiers.is_watched.load(Relaxed))
     }
 }
 

@@ -1,19 +1,14 @@
-//! Fields and methods.
+//! A method of a loaded class.
 
 use std::fmt;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use cortado_api::abi::frame;
 use cortado_api::{Linker, MethodRef};
-use cortado_classfile::{self as classfile, Access, ClassFile, Code, Kind, descriptor};
+use cortado_classfile::{self as classfile, Access, ClassFile, descriptor};
 
-use smallvec::SmallVec;
-
-use crate::classes::pool::CallSite;
-use crate::continuations::Layouts;
-use crate::execution::{ReferenceMaps, entry};
-use crate::jit::Tiers;
+use crate::classes::body::LazyBody;
+use crate::execution::entry;
 use crate::{Class, ClassRef, Native, Version, VmNative};
 
 /// A class that may still be under construction.
@@ -42,86 +37,6 @@ pub(super) struct Origin(pub *const Version);
 unsafe impl Send for Origin {}
 // SAFETY: as above.
 unsafe impl Sync for Origin {}
-
-pub struct Field {
-    pub(super) owner: Owner,
-    pub name: &'static str,
-    pub descriptor: &'static str,
-    pub access: Access,
-    pub kind: Kind,
-    /// The size in bytes.
-    pub width: u8,
-    /// From the start of the object, or for a static field of the mirror.
-    pub offset: usize,
-    /// The position among the class's fields.
-    pub index: u16,
-    pub is_stable: bool,
-}
-
-impl Field {
-    #[inline]
-    pub fn class(&self) -> ClassRef {
-        self.owner.get()
-    }
-
-    #[inline]
-    pub fn is_static(&self) -> bool {
-        self.access.contains(Access::STATIC)
-    }
-
-    /// The field as the class file has it. An injected field has no such entry.
-    pub fn declaration(&self) -> Option<&'static classfile::Field> {
-        self.class().file.as_ref()?.fields.get(usize::from(self.index))
-    }
-
-    /// Whether not even reflection may change it.
-    pub fn is_trusted_final(&self) -> bool {
-        let class = self.class();
-        let is_record = class.file.as_ref().is_some_and(|file| file.record.is_some());
-        self.access.contains(Access::FINAL) && (self.is_static() || class.is_hidden || is_record)
-    }
-}
-
-/// The kinds in a method descriptor.
-#[derive(Clone)]
-pub struct Signature {
-    /// The receiver, if there is one, and then the parameters.
-    pub arguments: SmallVec<[Kind; 16]>,
-    /// The frame slots that the arguments take.
-    pub slots: u16,
-    pub result: Kind,
-    pub(crate) result_slots: u8,
-    count: u8,
-}
-
-impl Signature {
-    pub fn new(method_descriptor: &str, has_receiver: bool) -> Self {
-        let parameters = descriptor::parameters(method_descriptor).map(Kind::of);
-        let arguments: SmallVec<_> = has_receiver.then_some(Kind::Reference).into_iter().chain(parameters).collect();
-        let slots = arguments.iter().map(|kind: &Kind| kind.slots() as u16).sum();
-        let result = Kind::of(descriptor::result(method_descriptor));
-        Self { count: arguments.len() as u8, arguments, slots, result, result_slots: result.slots() as u8 }
-    }
-
-    /// Gives the position of each argument in a call, and in a frame.
-    #[inline(always)]
-    pub(crate) fn each_argument(&self, mut visit: impl FnMut(usize, usize)) {
-        // Most calls have few arguments, none of them wide, and are spared the loop.
-        match (self.count, self.slots) {
-            (0, _) => {}
-            (1, _) => visit(0, 0),
-            (2, 2) => (0..2).for_each(|index| visit(index, index)),
-            (3, 3) => (0..3).for_each(|index| visit(index, index)),
-            _ => {
-                let mut slot = 0;
-                for (index, kind) in self.arguments.iter().enumerate() {
-                    visit(index, slot);
-                    slot += 1 + usize::from(matches!(kind, Kind::Long | Kind::Double));
-                }
-            }
-        }
-    }
-}
 
 /// What the JDK's annotations say of a method. They count only in the JDK's own classes.
 #[derive(Clone, Copy, Default)]
@@ -171,109 +86,87 @@ pub struct Method {
     pub(crate) selector_entry: usize,
     /// Where a call goes when the leaf declines it.
     pub(crate) own_entry: AtomicUsize,
-    /// The size of an interpreted frame.
-    pub(crate) frame_size: AtomicUsize,
-    /// In a linker, which argument is the `MemberName`.
-    pub(crate) last_argument: usize,
+    /// The address of its [`Leaf`](crate::Leaf), or zero.
+    pub(crate) leaf: AtomicUsize,
+    /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
+    pub(crate) native: AtomicUsize,
     pub(crate) owner: Owner,
     origin: Origin,
     /// Null until the class is redefined. In the first version it is then the latest method, and in others the next.
     successor: AtomicPtr<Method>,
-    code: AtomicPtr<Code>,
+    pub(super) body: LazyBody,
     pub name: &'static str,
     pub descriptor: &'static str,
-    pub signature: Signature,
+    pub(super) key: MemberKey,
+    /// The size of an interpreted or baseline frame. Zero if the method has no code.
+    pub(crate) frame_size: u32,
+    /// The position in the table of virtual methods, or among an interface's methods.
+    pub(super) dispatch_index: u32,
     pub access: Access,
     /// The position among the class's methods.
     pub index: u16,
     pub traits: MethodTraits,
     pub linker: Option<Linker>,
-    /// The position in the table of virtual methods, or among an interface's methods.
-    pub(super) dispatch_index: u32,
-    /// Interpreted entries and loop turns since the controller last declined to compile the method.
-    pub(crate) heat: AtomicU32,
-    pub(crate) interpreted_calls: AtomicU32,
-    /// The address of its [`Leaf`](crate::Leaf), or zero.
-    pub(crate) leaf: AtomicUsize,
-    /// The address of a native method's function, perhaps with [`VM_NATIVE`], or zero.
-    pub(crate) native: AtomicUsize,
-    /// The `invokedynamic` instructions, by ascending bci.
-    pub(crate) call_sites: Box<[CallSite]>,
-    pub(crate) tiers: OnceLock<Box<Tiers>>,
-    pub(crate) reference_maps: OnceLock<Box<ReferenceMaps>>,
-    pub(crate) layouts: OnceLock<Box<Layouts>>,
-    /// The code with its subroutines inlined, if it had any.
-    rewritten: OnceLock<Box<Code>>,
+    /// In a linker, which argument is the `MemberName`.
+    pub(crate) last_argument: u8,
+}
+
+/// Tells most members of a class apart without comparing their names and descriptors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct MemberKey([u8; 4]);
+
+impl MemberKey {
+    #[inline]
+    pub fn of(name: &str, descriptor: &str) -> Self {
+        let (name, descriptor) = (name.as_bytes(), descriptor.as_bytes());
+        let at = |text: &[u8], index: usize| text.get(index).copied().unwrap_or(0);
+        let letters = at(name, name.len().wrapping_sub(1)) ^ at(name, name.len() / 2) << 3;
+        Self([name.len() as u8, descriptor.len() as u8, letters, at(descriptor, 1)])
+    }
 }
 
 impl Method {
-    pub(super) fn new(
-        owner: Owner,
-        origin: Origin,
-        index: u16,
-        (name, descriptor): (&'static str, &'static str),
-        access: Access,
-        code: Option<&'static Code>,
-    ) -> Self {
-        let entry = match code {
+    pub(super) fn new(owner: Owner, origin: Origin, file: &'static ClassFile, index: u16) -> Self {
+        let declared = &file.methods[usize::from(index)];
+        let (name, descriptor) = (file.pool.text(declared.name), file.pool.text(declared.descriptor));
+        let slots = file.frame_and_instructions(declared).map(|(slots, _)| slots);
+        let entry = match slots {
             Some(_) => entry::interpreted(),
-            None if access.contains(Access::NATIVE) => entry::native(),
+            None if declared.access.contains(Access::NATIVE) => entry::native(),
             None => entry::redirected(),
         };
-        let method = Self {
+        Self {
             entry: AtomicUsize::new(entry),
             selector_entry: entry::selector(),
             own_entry: AtomicUsize::new(entry),
-            frame_size: AtomicUsize::new(0),
-            last_argument: 0,
+            leaf: AtomicUsize::new(0),
+            native: AtomicUsize::new(0),
             owner,
             origin,
             successor: AtomicPtr::default(),
-            code: AtomicPtr::default(),
+            body: LazyBody::default(),
             name,
             descriptor,
-            signature: Signature::new(descriptor, !access.contains(Access::STATIC)),
-            access,
+            key: MemberKey::of(name, descriptor),
+            frame_size: slots.map_or(0, frame::size) as u32,
+            dispatch_index: NO_INDEX,
+            access: declared.access,
             index,
             traits: MethodTraits::default(),
             linker: None,
-            dispatch_index: NO_INDEX,
-            heat: AtomicU32::new(0),
-            interpreted_calls: AtomicU32::new(0),
-            leaf: AtomicUsize::new(0),
-            native: AtomicUsize::new(0),
-            call_sites: Box::default(),
-            tiers: OnceLock::new(),
-            reference_maps: OnceLock::new(),
-            layouts: OnceLock::new(),
-            rewritten: OnceLock::new(),
-        };
-        code.inspect(|code| method.set_code(code));
-        method
+            last_argument: 0,
+        }
     }
 
     /// A linker for calls of `arguments` words. The types do not matter, as every argument travels alike.
     pub(crate) fn linker(declaration: &'static Method, linker: Linker, arguments: usize) -> Self {
-        let names = (declaration.name, declaration.descriptor);
         let mut method =
-            Self::new(declaration.owner, declaration.origin, declaration.index, names, declaration.access, None);
-        method.signature.arguments = std::iter::repeat_n(Kind::Reference, arguments).collect();
+            Self::new(declaration.owner, declaration.origin, declaration.version().file(), declaration.index);
         method.linker = Some(linker);
         method.traits.hidden = true;
-        method.last_argument = arguments - 1;
+        method.last_argument = (arguments - 1) as u8;
         method.set_entry(crate::execution::linkers::entry_of(linker));
         method
-    }
-
-    fn set_code(&self, code: &Code) {
-        let slots = usize::from(code.max_locals) + usize::from(code.max_stack);
-        self.frame_size.store(frame::size(slots), Ordering::Relaxed);
-        self.code.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release);
-    }
-
-    /// Replaces the code of a method that has not run yet.
-    pub(super) fn rewrite(&self, code: Code) {
-        self.set_code(self.rewritten.get_or_init(|| Box::new(code)));
     }
 
     /// The version of the class that the method's code and declaration belong to.
@@ -301,10 +194,10 @@ impl Method {
     }
 
     /// Takes over the place of `first` in tables, and its intrinsic unless the code has changed.
-    pub(super) fn succeed(&mut self, first: &Method) {
-        let bytes = |method: &Method| method.declaration().code.as_ref().map(|code| &code.bytes[..]);
+    pub(super) fn succeed(&mut self, first: &Method, file: &ClassFile) {
+        let declared = &file.methods[usize::from(self.index)];
         self.dispatch_index = first.dispatch_index;
-        if self.code().map(|code| &code.bytes[..]) == bytes(first) {
+        if file.frame_and_instructions(declared) == first.version().file().frame_and_instructions(first.declaration()) {
             self.leaf = first.leaf.load(Ordering::Relaxed).into();
         } else {
             self.traits.intrinsic_candidate = false;
@@ -315,7 +208,7 @@ impl Method {
     pub(super) fn replace_with(&self, latest: &Method) {
         let previous = self.current();
         // A native method keeps its binding.
-        if previous.code().is_none() && latest.code().is_none() {
+        if !previous.has_code() && !latest.has_code() {
             return;
         }
         for method in [previous, self] {
@@ -330,23 +223,16 @@ impl Method {
         self.owner.get()
     }
 
-    /// The code that runs. A native or abstract method has none.
+    /// A native or abstract method has none.
     #[inline]
-    pub fn code(&self) -> Option<&Code> {
-        // SAFETY: it points into the class file or into `rewritten`, which last as long as the method.
-        unsafe { self.code.load(Ordering::Acquire).as_ref() }
-    }
-
-    /// The code of a method that has a Java frame.
-    #[inline]
-    pub(crate) fn bytecode(&self) -> &Code {
-        self.code().expect("a Java frame has code")
+    pub fn has_code(&self) -> bool {
+        self.frame_size != 0
     }
 
     /// The size of an interpreted or baseline frame.
     #[inline]
     pub(crate) fn frame_size(&self) -> usize {
-        self.frame_size.load(Ordering::Relaxed)
+        self.frame_size as usize
     }
 
     /// The method as the class file has it.
@@ -394,12 +280,9 @@ impl Method {
             || self.class().ancestry().any(|class| is_jdk(class, "jdk/internal/reflect/MethodAccessorImpl"))
     }
 
+    #[inline]
     pub fn has_signature_of(&self, other: &Method) -> bool {
-        self.name == other.name && self.descriptor == other.descriptor
-    }
-
-    pub fn line_at(&self, bci: u32) -> Option<u16> {
-        self.code()?.line_at(bci)
+        self.key == other.key && self.name == other.name && self.descriptor == other.descriptor
     }
 
     /// Binds a native method, or with `None` has it looked up again.

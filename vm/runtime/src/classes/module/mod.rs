@@ -1,5 +1,7 @@
 //! Modules, as far as the VM's access checks need them (JVMS 5.3.6).
 
+mod snapshot;
+
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -7,7 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use cortado_api::Root;
 use hashbrown::{HashMap, HashSet};
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::snapshot::ModuleSnapshot;
 use crate::classes::mirror;
 use crate::objects::RootCell;
 use crate::{Loader, Mutator, Obj, known_fields, vm};
@@ -21,7 +25,7 @@ known_fields! {
 type ModuleId = u64;
 
 /// What `Module.defineModule0` says of a named module.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ModuleDescription {
     pub name: String,
     pub version: Option<String>,
@@ -62,7 +66,8 @@ pub(super) struct Modules {
     /// Boxed, as classes refer to them. For the boot loader, the first is `java.base`.
     #[expect(clippy::vec_box)]
     named: RwLock<Vec<Box<Module>>>,
-    packages: RwLock<HashMap<Box<str>, Package>>,
+    /// The names are those in the modules' descriptions.
+    packages: RwLock<HashMap<&'static str, Package>>,
 }
 
 impl Modules {
@@ -125,6 +130,14 @@ impl Module {
         BASE.get_or_init(|| vm().boot_loader.modules().add(Module::new(&vm().boot_loader, true)))
     }
 
+    /// The names of all the modules that are defined.
+    pub fn names() -> Vec<String> {
+        let names = |loader: &'static Loader| {
+            Vec::from_iter(loader.modules().named.read().iter().filter_map(|module| module.name()).map(String::from))
+        };
+        vm().classes.loaders().into_iter().flat_map(names).collect()
+    }
+
     /// Defines the named module that `object` stands for. The error is for an `IllegalStateException`.
     pub fn define(object: Obj<'_>, description: ModuleDescription) -> Result<(), String> {
         let loader = Loader::of(object.object(LOADER.offset()));
@@ -141,11 +154,12 @@ impl Module {
         }
         let is_base = loader.is_boot() && name == "java.base";
         let module = if is_base { Self::java_base() } else { modules.add(Self::new(loader, true)) };
+        let description = module.description.get_or_init(|| description);
+        packages.reserve(description.packages.len());
         for package in &description.packages {
             let entry = Package { module, to_everyone: description.is_open, to_all_unnamed: false, to: Vec::new() };
-            packages.insert(package.as_str().into(), entry);
+            packages.insert(package, entry);
         }
-        _ = module.description.set(description);
         drop(packages);
         module.adopt(object);
         Ok(())
