@@ -2,9 +2,10 @@
 
 mod bench;
 mod bundle;
-mod embedding;
+mod fuzz;
 mod jdk;
 mod jobs;
+mod outside;
 mod pip;
 mod ptxas;
 
@@ -22,6 +23,9 @@ Usage: cargo xtask <chore>
   run [ARGUMENTS]    build cortado and run it, as in `cargo xtask run demos/Hello.java`
   test [ARGUMENTS]   run all tests, and ptxas on their kernels; the arguments go to `cargo test`
   embedding          build and test demos/embedding, a package with plugins outside the workspace
+  fuzz TARGET [FLAGS]  fuzz a parser of fuzz/src/bin; the flags go to libFuzzer, as -max_total_time=1200 does
+      --binary FILE    make seeds with this cortado and not a fresh release build
+      --check          only lint the targets, which needs no nightly compiler
   jobs [NAMES]       run Maven, Ant, Tomcat, Groovy, Scala and Spark on java and under a Cortado home
       --binary FILE    use this cortado and not a fresh release build
   bench [NAMES]      time the programs in benches/ on cortado and on java
@@ -54,7 +58,8 @@ fn main() -> Result<()> {
             tests.args(["test", "--workspace", "--profile", "quick"]).args(arguments).env("JAVA_HOME", jdk.home);
             ptxas::run_and_assemble(&mut tests)
         }
-        Some("embedding") => embedding::check(&jdk::ensure()?),
+        Some("embedding") => outside::check_embedding(&jdk::ensure()?),
+        Some("fuzz") => fuzz::fuzz(arguments),
         Some("jobs") => jobs::jobs(arguments),
         Some("gpu-bundle") => bundle::bundle(arguments),
         Some("bench") => bench::bench(arguments),
