@@ -15,6 +15,7 @@ use frame::Frame;
 use stack_map::Declared;
 use types::{Reference, Type};
 
+use crate::parse::version;
 use crate::{Access, ClassFile, Code, Instruction, Method, descriptor, op, try_decode};
 
 /// What the verifier needs to know of other classes, as the loader of the class being verified sees them.
@@ -57,7 +58,7 @@ type Checked<T, H> = Result<T, VerifyError<<H as Hierarchy>::Error>>;
 /// Verifies every method of a class that passed the format checks.
 ///
 /// Classes before version 50 have no stack maps and need verification by type inference instead.
-/// A class of version 50 that fails here may fall back to that too.
+/// A class of version 50 that is [rejected](VerifyError::Rejected) here may fall back to that too.
 pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyError<H::Error>> {
     let mut context = Context { class, this: Reference::named(class.name()), hierarchy };
     for method in class.methods.iter() {
@@ -176,7 +177,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                 && self.is_start_or_end(handler.end.into())
                 && self.is_start(handler.target))
             {
-                return self.malformed("Illegal exception table range or handler");
+                return self.misplaced("Illegal exception table range or handler");
             }
             if !self.context.is_assignable(self.catch_type(handler.catch_type), THROWABLE)? {
                 let target = handler.target;
@@ -187,7 +188,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         for variable in self.code.local_variables(self.context.class) {
             let start = usize::from(variable.start);
             if !self.is_start(start) || !self.is_start_or_end(start + usize::from(variable.length)) {
-                return self.malformed("Illegal local variable table range");
+                return self.misplaced("Illegal local variable table range");
             }
         }
         Ok(())
@@ -255,6 +256,11 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
     #[cold]
     fn mismatch<T>(&self, problem: impl Display, found: Type<'_>, wanted: impl Display) -> Checked<T, H> {
         self.reject_because(problem, format_args!("Type {found} is not assignable to {wanted}"))
+    }
+
+    /// A table names a bci that does not suit it. HotSpot leaves that to the old verifier where it may.
+    fn misplaced<T>(&self, problem: impl Display) -> Checked<T, H> {
+        if self.context.class.major == version::JAVA_6 { self.reject(problem) } else { self.malformed(problem) }
     }
 
     #[cold]

@@ -19,6 +19,8 @@ pub(super) struct Declared<'a> {
 enum Problem {
     /// A frame lies where no instruction starts.
     Offset,
+    /// An uninitialised object's bci is not that of a `new`.
+    Origin,
     Format(&'static str),
 }
 
@@ -35,6 +37,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         match self.frames(&mut table, parameters.into()) {
             Ok(frames) => Ok(frames),
             Err(Problem::Offset) => self.reject("StackMapTable error: bad offset"),
+            Err(Problem::Origin) => self.misplaced("StackMapTable format error: bad offset for Uninitialized"),
             Err(Problem::Format(problem)) => self.malformed(format_args!("StackMapTable format error: {problem}")),
         }
     }
@@ -98,7 +101,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                     bci if self.is_start(bci) && self.code.bytes[usize::from(bci)] == op::NEW => {
                         Type::Uninitialized(bci)
                     }
-                    _ => return Err(Problem::Format("bad offset for Uninitialized")),
+                    _ => return Err(Problem::Origin),
                 },
                 _ => return Err(Problem::Format("bad verification type")),
             };

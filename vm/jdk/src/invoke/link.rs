@@ -1,6 +1,6 @@
 //! Asking `MethodHandleNatives` to link call sites and constants.
 
-use cortado_classfile::{Constant, DynamicRef, handle_kind, tag};
+use cortado_classfile::{Constant, DynamicRef, MemberRef, handle_kind, tag};
 use cortado_runtime::Invoker;
 
 use crate::invoke::{NATIVES, lambdas, member_name};
@@ -91,6 +91,17 @@ pub fn polymorphic_call(
     link(t, "linkMethod", &arguments)
 }
 
+/// A missing member is reported before a missing class in its descriptor (JVMS 5.4.3.5).
+fn require_member(t: &mut Mutator, class: ClassRef, kind: u8, member: MemberRef<'_>) -> Throws<()> {
+    let MemberRef { name, descriptor, .. } = member;
+    match kind {
+        ..=handle_kind::PUT_STATIC if lookup::field(class, name, descriptor).is_some() => Ok(()),
+        ..=handle_kind::PUT_STATIC => throw!(t, "NoSuchFieldError", "{name}"),
+        _ if lookup::polymorphic(class, name).is_some() => Ok(()),
+        _ => lookup::method_or_throw(t, class, name, descriptor).map(drop),
+    }
+}
+
 pub fn constant(t: &mut Mutator, version: &'static Version, index: u16) -> Throws<Option<Handle>> {
     let caller = version.class();
     let (name, arguments) = match version.pool().get(index) {
@@ -98,6 +109,7 @@ pub fn constant(t: &mut Mutator, version: &'static Version, index: u16) -> Throw
         Constant::MethodHandle { kind, member } => {
             let member = version.pool().member(member);
             let class = pool::class(t, version, member.class)?;
+            require_member(t, class, kind, member)?;
             ("linkMethodHandleConstant", member_arguments(t, caller, kind, (class, member.name, member.descriptor))?)
         }
         _ => ("linkDynamicConstant", bootstrap_arguments(t, version, version.pool().dynamic(index))?),

@@ -199,7 +199,7 @@ impl Version {
         match verdict {
             Ok(()) => Ok(()),
             Err(VerifyError::Lookup(thrown)) => Err(thrown),
-            Err(_) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),
+            Err(VerifyError::Rejected(_)) if file.major == STACK_MAPS_VERSION => vm().library.verify_old_class(t, self),
             Err(VerifyError::Rejected(reason)) => throw!(t, "VerifyError", "{reason}"),
             Err(VerifyError::Malformed(reason)) => throw!(t, "ClassFormatError", "{reason}"),
         }
