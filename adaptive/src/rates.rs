@@ -38,14 +38,15 @@ impl FromStr for Rates {
     type Err = FormatError;
 
     fn from_str(text: &str) -> Result<Self, FormatError> {
-        const EXPECTED: &str = "a level (interpreter, baseline, o0, o1, o2) and two positive numbers";
+        const EXPECTED: &str = "a level (interpreter, baseline, o0, o1, o2) and two numbers from 0.01 to 1,000,000,000";
         let mut rates = [None; Level::ALL.len()];
         records::read(text, "rates", EXPECTED, |words| {
             let &[name, bytes_per_ms, speedup] = words else { return None };
-            let positive = |word: &str| word.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
+            // Beyond these, the controller's sums could overflow.
+            let figure = |word: &str| word.parse().ok().filter(|number| (0.01..=1e9).contains(number));
             let level = Level::ALL.into_iter().find(|level| level.name() == name)?;
-            let bytes_per_ms = if level == Level::Interpreter { f64::INFINITY } else { positive(bytes_per_ms)? };
-            rates[level as usize] = Some(Rate { bytes_per_ms, speedup: positive(speedup)? });
+            let bytes_per_ms = if level == Level::Interpreter { f64::INFINITY } else { figure(bytes_per_ms)? };
+            rates[level as usize] = Some(Rate { bytes_per_ms, speedup: figure(speedup)? });
             Some(())
         })?;
         match Level::ALL.into_iter().find(|&level| rates[level as usize].is_none()) {

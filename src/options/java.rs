@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cortado_jdk::Program;
 
-use super::words::{self, Words};
+use super::words::Words;
 use super::{Parser, Query, Stream, UsageError};
 
 /// Options that take a value, each with its property. One that ends in a dot is numbered, so the option may repeat.
@@ -101,9 +101,7 @@ impl Parser {
             }
             "--dry-run" => options.switches.is_dry_run = true,
             _ if name.starts_with("-XshowSettings") => options.switches.show_settings = Some(word),
-            _ if let Some(path) = name.strip_prefix("-XX:VMOptionsFile=") => {
-                words.put_back(words::split_options(&words::read(path)?, path)?)
-            }
+            _ if let Some(path) = name.strip_prefix("-XX:VMOptionsFile=") => words.include_options_file(path)?,
             "-showversion" | "--show-version" => options.show_version = Some(stream),
             "--disable-@files" => words.expands_files = false,
             _ => {

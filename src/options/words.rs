@@ -11,11 +11,13 @@ pub(super) struct Words {
     /// How many words at the front came from a file. They are not expanded again.
     from_file: usize,
     pub expands_files: bool,
+    has_options_file: bool,
 }
 
 impl Words {
     pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Words {
-        Words { rest: words.into_iter().map(Into::into).collect(), from_file: 0, expands_files: true }
+        let rest = words.into_iter().map(Into::into).collect();
+        Words { rest, from_file: 0, expands_files: true, has_options_file: false }
     }
 
     pub fn next(&mut self) -> Result<Option<String>, UsageError> {
@@ -32,6 +34,15 @@ impl Words {
         Ok(None)
     }
 
+    /// Makes the words of a `-XX:VMOptionsFile` the next ones. As in HotSpot there can be one, so none includes itself.
+    pub fn include_options_file(&mut self, path: &str) -> Result<(), UsageError> {
+        if std::mem::replace(&mut self.has_options_file, true) {
+            return Err(UsageError(format!("-XX:VMOptionsFile may be given only once, and {path} is a second one")));
+        }
+        self.put_back(split_options(&read(path)?, path)?);
+        Ok(())
+    }
+
     /// Makes `words` the next ones.
     pub fn put_back(&mut self, words: Vec<String>) {
         self.from_file += words.len();
@@ -44,7 +55,7 @@ impl Words {
     }
 }
 
-pub(super) fn read(path: &str) -> Result<String, UsageError> {
+fn read(path: &str) -> Result<String, UsageError> {
     let bytes = fs::read(path).map_err(|error| UsageError(format!("could not open `{path}': {error}")))?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
 }

@@ -34,8 +34,8 @@ pub trait TimingModel: Send + Sync {
     /// `load` is the time to load the method that an invoke or a return goes to.
     fn cycles(&self, operation: &str, size: usize, load: u64) -> Option<u64>;
 
-    /// The load time on a miss of a method of that many bytes, or for `None` on a hit.
-    fn load_time(&self, missed_bytes: Option<usize>) -> u64;
+    /// The load time on a miss of a method of that many bytes, or for `None` on a hit, if it is known.
+    fn load_time(&self, missed_bytes: Option<usize>) -> Option<u64>;
 
     fn cache(&self) -> MethodCache;
 }
@@ -121,10 +121,9 @@ impl TimingModel for TableModel {
         u32::try_from(cycles).ok().map(u64::from)
     }
 
-    fn load_time(&self, missed_bytes: Option<usize>) -> u64 {
-        let miss =
-            |bytes: usize| self.evaluate(&self.miss, bytes.div_ceil(4), 0).map_or(u32::MAX.into(), i64::unsigned_abs);
-        missed_bytes.map_or(self.hit, |bytes| miss(bytes).max(self.hit))
+    fn load_time(&self, missed_bytes: Option<usize>) -> Option<u64> {
+        let miss = |bytes: usize| u64::try_from(self.evaluate(&self.miss, bytes.div_ceil(4), 0).ok()?).ok();
+        missed_bytes.map_or(Some(self.hit), |bytes| Some(miss(bytes)?.max(self.hit)))
     }
 
     fn cache(&self) -> MethodCache {
@@ -141,7 +140,7 @@ mod tests {
         let table =
             TableModel::parse("\u{feff}opcode,cycles\r\niaload, 6+3*r # a note\r\nidiv,java\r\na.B.c,2*n\r\n").unwrap();
         assert_eq!(["iaload", "idiv", "a.B.c"].map(|name| table.cycles(name, 5, 0)), [Some(9), None, Some(10)]);
-        assert_eq!([None, Some(9)].map(|bytes| table.load_time(bytes)), [4, 14]);
+        assert_eq!([None, Some(9)].map(|bytes| table.load_time(bytes)), [Some(4), Some(14)]);
         let wrong = [
             ("format=2", "line 1: this release reads"),
             ("format=1\niadd,q", "line 2: `q` is not set"),

@@ -186,7 +186,8 @@ impl<'a> Selector<'a> {
         let [jump, store] =
             [op::GOTO, op::ISTORE].map(|opcode| self.analyser.opcode_cycles(opcode).unwrap_or(0) as f64);
         let cache = self.analyser.model.cache();
-        let load_per_byte = self.analyser.dearest_miss(cache.block_bytes, false) as f64 / cache.block_bytes as f64;
+        let load_per_block = self.analyser.dearest_miss(cache.block_bytes, false).unwrap_or(0);
+        let load_per_byte = load_per_block as f64 / cache.block_bytes as f64;
         let (mut best, mut best_ratio) = (None, 0.0);
         for candidate in candidates {
             if self.obstacle(&candidate).is_some() {

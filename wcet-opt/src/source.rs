@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 
 const MARK: &str = "@WCA";
+/// A statement with more `do` and `if` statements directly inside each other is not read. This keeps to the stack.
+const MAX_NESTING: usize = 500;
 
 /// A `for`, `while` or `do` statement. Lines count from 1.
 pub(crate) struct Statement {
@@ -141,9 +143,9 @@ impl Tokens<'_> {
     /// The loop that starts at `at`, and the position after it. `do … while (false)` is none.
     fn statement(&self, at: usize, tails: &mut Vec<usize>) -> Option<(Statement, usize)> {
         let line = |at: usize| self.words.get(at).map(|word| word.1);
-        let (is_do, end) = (self.word(at) == "do", self.skip(at)?);
+        let (is_do, end) = (self.word(at) == "do", self.skip(at, 0)?);
         let body = if is_do { at + 1 } else { self.after(at + 1)? };
-        let tail = self.skip(body).filter(|_| is_do);
+        let tail = self.skip(body, 0).filter(|_| is_do);
         tails.extend(tail);
         if tail.is_some_and(|tail| [self.word(tail + 2), self.word(tail + 3)] == ["false", ")"]) {
             return None;
@@ -160,13 +162,14 @@ impl Tokens<'_> {
     }
 
     /// The position after the statement that starts at `at`.
-    fn skip(&self, mut at: usize) -> Option<usize> {
+    fn skip(&self, mut at: usize, nesting: usize) -> Option<usize> {
+        let skip_inner = |at| (nesting < MAX_NESTING).then(|| self.skip(at, nesting + 1))?;
         loop {
             at = match self.word(at) {
                 "{" => return self.after(at),
                 "for" | "while" | "switch" | "synchronized" => self.after(at + 1)?,
-                "do" => self.after(self.skip(at + 1)? + 1)?,
-                "if" => match self.skip(self.after(at + 1)?)? {
+                "do" => self.after(skip_inner(at + 1)? + 1)?,
+                "if" => match skip_inner(self.after(at + 1)?)? {
                     end if self.word(end) == "else" => end + 1,
                     end => return Some(end),
                 },
@@ -219,6 +222,11 @@ class C { String s = "for (;;) // @WCA no \" do"; char c = '"';
             assert_eq!(notes, [vec![(4, "one"), (6, "two"), (10, "four")], vec![], vec![(9, "three")]]);
             assert_eq!(source.imports, ["a.B.*"]);
         }
+    }
+
+    #[test]
+    fn endless_nesting_does_not_overflow_the_stack() {
+        assert!(Source::new(format!("while (a) {};", "if (b) ".repeat(100_000)).as_bytes()).loops.is_empty());
     }
 
     #[test]

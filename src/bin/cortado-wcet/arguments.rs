@@ -101,7 +101,6 @@ fn read_model(name: &str) -> Result<TableModel, String> {
     if name == "jop" {
         return Ok(TableModel::jop());
     }
-    let text =
-        fs::read_to_string(name).map_err(|error| format!("--model is neither jop nor a file: {name}: {error}"))?;
-    TableModel::parse(&text).map_err(|problem| format!("{name}: {problem}"))
+    let bytes = fs::read(name).map_err(|error| format!("--model is neither jop nor a file: {name}: {error}"))?;
+    TableModel::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| format!("{name}: {problem}"))
 }

@@ -2,52 +2,13 @@
 
 use cortado_classfile::{Code, Constant, Kind};
 
-use super::Outline;
 use super::graph::{Graph, Loop};
+use super::{ATTRIBUTE, LoopBound, Outline};
 use crate::expression::evaluate_prefix;
 use crate::program::{Body, ClassId};
 use crate::resolve::package_of;
 use crate::source::Source;
 use crate::{Analyser, Bounded, MethodId, Refusal};
-
-/// The name of the attribute of `Code`. It has a byte for its format, and then a row for each bound.
-pub(crate) const ATTRIBUTE: &str = "CortadoLoopBounds";
-const FORMAT: u8 = 1;
-
-/// The loop at the bci `header` takes at most `turns` back edges for each entry of the loop at `scope`,
-/// which is the same loop or one around it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct LoopBound {
-    pub header: u32,
-    pub scope: u32,
-    pub turns: u64,
-}
-
-impl LoopBound {
-    pub fn encode(bounds: &[LoopBound]) -> Vec<u8> {
-        let row = |it: &LoopBound| {
-            (u128::from(it.header) << 96 | u128::from(it.scope) << 64 | u128::from(it.turns)).to_be_bytes()
-        };
-        [FORMAT].into_iter().chain(bounds.iter().flat_map(row)).collect()
-    }
-
-    fn decode(attribute: &[u8]) -> Option<Vec<LoopBound>> {
-        let (rows, []) = attribute.strip_prefix(&[FORMAT])?.as_chunks() else { return None };
-        let bound =
-            |bits: u128| LoopBound { header: (bits >> 96) as u32, scope: (bits >> 64) as u32, turns: bits as u64 };
-        Some(rows.iter().map(|&row| bound(u128::from_be_bytes(row))).collect())
-    }
-
-    /// The bound in code where tidying may have removed the loop or its scope.
-    fn within(self, graph: &Graph) -> Option<LoopBound> {
-        let mut around = graph.loops_around(graph.loop_at(self.header)?.header);
-        Some(if around.any(|outer| graph.start(outer) == self.scope) {
-            self
-        } else {
-            LoopBound { scope: self.header, ..self }
-        })
-    }
-}
 
 /// The statements that a loop of the bytecode stands for, as positions in [`Source::loops`], outermost first.
 /// There are several where one loop is the first thing in another, since they then share a header.

@@ -33,15 +33,21 @@ pub(crate) struct Region {
 impl Analyser {
     /// What a miss on a method of `bytes` adds to an invoke or a return.
     pub(crate) fn miss_cycles(&self, opcode: u8, bytes: usize) -> u64 {
-        let cycles = |missed| self.model.cycles(op::mnemonic(opcode)?, 0, self.model.load_time(missed));
-        cycles(Some(bytes)).zip(cycles(None)).map_or(0, |(miss, hit)| miss.saturating_sub(hit))
+        // A method for which the model fails has a problem in its outline.
+        self.known_miss_cycles(opcode, bytes).unwrap_or(0)
+    }
+
+    /// `None` if the model has cycles for a hit, and none or fewer for the miss.
+    fn known_miss_cycles(&self, opcode: u8, bytes: usize) -> Option<u64> {
+        let cycles = |missed| self.model.cycles(op::mnemonic(opcode)?, 0, self.model.load_time(missed)?);
+        cycles(None).map_or(Some(0), |hit| cycles(Some(bytes))?.checked_sub(hit))
     }
 
     /// The most that one miss on a method adds. A leaf is only ever loaded by an invoke, any other perhaps by a return.
-    pub(crate) fn dearest_miss(&self, bytes: usize, is_leaf: bool) -> u64 {
+    pub(crate) fn dearest_miss(&self, bytes: usize, is_leaf: bool) -> Option<u64> {
         let returns = (op::IRETURN..=op::RETURN).filter(|_| !is_leaf);
-        let opcodes = (op::INVOKEVIRTUAL..=op::INVOKEINTERFACE).chain(returns);
-        opcodes.map(|opcode| self.miss_cycles(opcode, bytes)).fold(0, u64::max)
+        let mut opcodes = (op::INVOKEVIRTUAL..=op::INVOKEINTERFACE).chain(returns);
+        opcodes.try_fold(0, |most, opcode| Some(self.known_miss_cycles(opcode, bytes)?.max(most)))
     }
 
     pub(crate) fn region(&mut self, method: MethodId) -> Bounded<Arc<Region>> {

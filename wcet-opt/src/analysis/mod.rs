@@ -6,6 +6,7 @@ mod counted;
 mod facts;
 mod graph;
 mod ipet;
+mod loop_bound;
 mod outline;
 mod path;
 mod range;
@@ -14,7 +15,6 @@ pub(crate) mod values;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use annotations::{ATTRIBUTE, LoopBound};
 pub use cache::CacheMode;
 use cache::Region;
 use cortado_classfile::{Instruction, op};
@@ -22,6 +22,7 @@ use counted::{Counting, MAX_VAGUE_COUNT};
 use facts::{CALL_DEPTH, Facts, Question};
 use hashbrown::HashMap;
 use ipet::Ipet;
+pub(crate) use loop_bound::{ATTRIBUTE, LoopBound};
 pub(crate) use outline::{Call, Outline};
 pub(crate) use range::Range;
 use values::{State, Values};
@@ -101,7 +102,7 @@ impl Analyser {
 
     /// The cycles of an instruction whose cost is fixed, when the cache hits.
     pub(crate) fn opcode_cycles(&self, opcode: u8) -> Option<u64> {
-        self.model.cycles(op::mnemonic(opcode)?, 0, self.model.load_time(None))
+        self.model.cycles(op::mnemonic(opcode)?, 0, self.model.load_time(None)?)
     }
 
     /// The target's solution, and the misses that are paid once for the whole call.

@@ -103,7 +103,14 @@ impl Analyser {
             }
         }
         outline.is_settled &= outline.sized_calls.is_empty();
-        outline.dearest_miss = self.dearest_miss(outline.size(), outline.calls.is_empty());
+        match self.dearest_miss(outline.size(), outline.calls.is_empty()) {
+            Some(cycles) => outline.dearest_miss = cycles,
+            None => {
+                let reason =
+                    format!("unknown cost: the model gives no cycles for a miss on {name}, or fewer than for a hit");
+                outline.problems.push((0, self.program.refusal(method, 0, reason)));
+            }
+        }
         Ok(outline)
     }
 
@@ -170,17 +177,20 @@ impl Analyser {
     }
 
     fn row(&self, operation: &str, size: usize) -> Result<u64, String> {
-        self.model.cycles(operation, size, self.model.load_time(None)).ok_or_else(|| match operation {
-            "wide" => {
-                "unknown cost: the model has no `wide`; write `x += 1000` as `x = x + 1000`, or use fewer locals".into()
-            }
-            _ if operation.contains('.') => {
-                format!("unknown cost: {operation} is native; avoid it, or give it a row in --model")
-            }
-            _ => format!(
-                "unknown cost: the model has no cycles for `{operation}`; avoid it, or give it a row in --model"
-            ),
-        })
+        self.model.load_time(None).and_then(|hit| self.model.cycles(operation, size, hit)).ok_or_else(
+            || match operation {
+                "wide" => {
+                    "unknown cost: the model has no `wide`; write `x += 1000` as `x = x + 1000`, or use fewer locals"
+                        .into()
+                }
+                _ if operation.contains('.') => {
+                    format!("unknown cost: {operation} is native; avoid it, or give it a row in --model")
+                }
+                _ => format!(
+                    "unknown cost: the model has no cycles for `{operation}`; avoid it, or give it a row in --model"
+                ),
+            },
+        )
     }
 }
 

@@ -51,9 +51,9 @@ impl Analyser {
             let classes = self.program.instances_of(method.class).filter(|_| is_own_class);
             classes.is_some_and(|all| all.iter().all(|&class| self.program.select(class, method) == Some(method)))
         };
-        let orders = [(first, second), (second, first)].into_iter();
+        let mut orders = [(first, second), (second, first)].into_iter();
         let (tested, other) =
-            { orders }.find(|&(tested, _)| is_decisive(tested)).ok_or("no test tells its receivers apart")?;
+            orders.find(|&(tested, _)| is_decisive(tested)).ok_or("no test tells its receivers apart")?;
         let [is_other, checked, runs_other, end] = [(); 4].map(|()| listing.new_label());
         let (as_tested, as_other) = (site.spare, site.spare + 1);
         let mut checks =
