@@ -11,14 +11,10 @@ use super::*;
 fn demo(name: &str, flags: &str) -> Outcome {
     static COMPILED: LazyLock<Outcome> = LazyLock::new(|| {
         let sources = ["Controllers", "Warmup"].map(|name| format!("{}/demos/{name}.java", env!("CARGO_MANIFEST_DIR")));
-        succeed(PROJECTS[0].command(PROJECTS[0].jdk.tool("javac"), "-d demos").args(sources))
+        succeed(PROJECTS[0].command("javac", "-d demos").args(sources))
     });
     LazyLock::force(&COMPILED);
     succeed(&mut cortado(&format!("{flags} -cp demos {name}")))
-}
-
-fn read(name: &str) -> String {
-    fs::read_to_string(PROJECTS[0].folder.path().join(name)).unwrap()
 }
 
 #[test]
@@ -34,7 +30,7 @@ fn the_controllers_disagree_in_the_demo() {
 fn replays_compile_what_was_recorded() {
     let compilations = |name: &str, flag: &str| {
         demo("Warmup", &format!("{flag} --record-advice={name}"));
-        let text = read(name);
+        let text = PROJECTS[0].read(name);
         let lines = text.lines().filter_map(|line| line.strip_prefix("compile "));
         BTreeSet::from_iter(lines.map(|line| Vec::from_iter(line.split(' ').take(4)).join(" ")))
     };
@@ -47,7 +43,7 @@ fn replays_compile_what_was_recorded() {
 #[test]
 fn calibration_writes_rates_that_a_run_can_use() {
     assert_eq!(succeed(&mut cortado("--calibrate=own.rates")).stdout, "");
-    let rates: Rates = read("own.rates").parse().unwrap();
+    let rates: Rates = PROJECTS[0].read("own.rates").parse().unwrap();
     assert_eq!(rates[Level::Baseline].speedup, 1.0);
     assert_ne!(rates, Rates::default());
     assert_eq!(succeed(&mut cortado("--rates=own.rates -jar lib/app.jar")).stdout, "plain \n");

@@ -25,7 +25,7 @@ fn every_jvm_under_a_home_is_cortado() {
         // `JAVA_HOME` names the installed JDK here.
         let mut java = project.command(home.join("bin/java"), "Guest child");
         assert_eq!(succeed(java.current_dir(&home)).stdout, twice);
-        let mut stock = project.command(project.jdk.tool("java"), "");
+        let mut stock = project.command("java", "");
         stock.arg(format!("-XXaltjvm={}/lib/server", home.display())).args(["Guest", "child"]);
         assert_eq!(succeed(stock.current_dir(&home)).stdout, twice);
 
@@ -43,7 +43,7 @@ fn every_jvm_under_a_home_is_cortado() {
 fn jshell_runs_snippets_on_cortado() {
     let (project, home) = (&PROJECTS[0], PROJECTS[0].home("shell"));
     let snippets = "app.Main.main(new String[] {System.getProperty(\"java.vm.vendor\")})\n/exit\n";
-    fs::write(project.folder.path().join("snippets"), snippets).unwrap();
+    project.write("snippets", snippets);
     let mut jshell =
         project.command(home.join("bin/jshell"), "-J-Djava.util.prefs.userRoot=. --class-path classes snippets");
     assert_eq!(succeed(&mut jshell).stdout, "plain Cortado\n");
@@ -52,7 +52,7 @@ fn jshell_runs_snippets_on_cortado() {
 #[test]
 fn a_folder_with_other_files_is_not_made_a_home() {
     assert!(run(&mut cortado("--make-home=classes")).stderr.contains("classes: this folder is not empty"));
-    assert!(!PROJECTS[0].folder.path().join("classes/bin").exists());
+    assert!(!PROJECTS[0].path("classes/bin").exists());
 }
 
 #[test]

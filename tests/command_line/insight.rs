@@ -10,7 +10,7 @@ const METHOD: &str = "\" onfocus=\"alert(2)\" &amp '";
 const SOURCE: &str = "</title></svg><script>alert(3)</script>";
 
 fn path(name: &str) -> PathBuf {
-    PROJECTS[0].folder.path().join(name)
+    PROJECTS[0].path(name)
 }
 
 fn tool(names: &[&str]) -> Option<PathBuf> {
@@ -25,7 +25,7 @@ fn tool(names: &[&str]) -> Option<PathBuf> {
 fn observe(flags: &str) -> Outcome {
     static COMPILED: LazyLock<()> = LazyLock::new(|| {
         fs::write(path("Observed.java"), include_str!("Observed.java")).unwrap();
-        succeed(&mut PROJECTS[0].command(PROJECTS[0].jdk.tool("javac"), "-d observed Observed.java"));
+        succeed(&mut PROJECTS[0].command("javac", "-d observed Observed.java"));
         let mut bytes = fs::read(path("observed/Observed.class")).unwrap();
         let constant = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
         for (old, new) in [("Observed", CLASS), ("placeholder", METHOD), ("Observed.java", SOURCE)] {

@@ -7,6 +7,7 @@ mod home;
 mod insight;
 mod matrix;
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 
 use std::fs;
@@ -14,8 +15,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use cortado_home::Jdk;
-use support::{Outcome, counter, run, succeed};
-use tempfile::TempDir;
+use support::{Outcome, Project, counter, run, succeed};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command_line");
 
@@ -31,36 +31,18 @@ class Mainless {}
 "#;
 
 /// A folder with the program above as `app/Main.java`, under `classes`, and as the modular jar `lib/app.jar`.
-struct Project {
-    jdk: Jdk,
-    folder: TempDir,
+fn application(jdk: Jdk) -> Project {
+    let project = Project::new(jdk);
+    project.write("app/Main.java", MAIN);
+    project.write("module-info.java", "module app {}");
+    project.write("options", "-Dword='a b'\n-cp classes");
+    fs::create_dir(project.path("lib")).unwrap();
+    succeed(&mut project.command("javac", "-d classes module-info.java app/Main.java"));
+    succeed(&mut project.command("jar", "-c -f lib/app.jar -e app.Main -C classes ."));
+    project
 }
 
-static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| support::jdks().into_iter().map(Project::new).collect());
-
-impl Project {
-    fn new(jdk: Jdk) -> Project {
-        let project = Project { jdk, folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() };
-        let path = project.folder.path();
-        for folder in ["app", "lib"] {
-            fs::create_dir(path.join(folder)).unwrap();
-        }
-        let files =
-            [("app/Main.java", MAIN), ("module-info.java", "module app {}"), ("options", "-Dword='a b'\n-cp classes")];
-        for (name, text) in files {
-            fs::write(path.join(name), text).unwrap();
-        }
-        succeed(&mut project.command(project.jdk.tool("javac"), "-d classes module-info.java app/Main.java"));
-        succeed(&mut project.command(project.jdk.tool("jar"), "-c -f lib/app.jar -e app.Main -C classes ."));
-        project
-    }
-
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
-        let mut command = support::command(program, &self.jdk);
-        command.args(line.split_whitespace()).current_dir(&self.folder);
-        command
-    }
-}
+static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| support::jdks().into_iter().map(application).collect());
 
 fn cortado(line: &str) -> Command {
     PROJECTS[0].command(support::CORTADO, line)
@@ -87,6 +69,7 @@ fn wrong_options_are_refused_with_the_cause() {
         ("-cp", "-cp requires class path specification"),
         ("-jar", "-jar requires jar file specification"),
         ("@missing", "could not open `missing'"),
+        ("-XX:VMOptionsFile=endless Main", "-XX:VMOptionsFile may be given only once"),
         ("-Xmxlots Main", "Invalid maximum heap size: -Xmxlots"),
         ("-Xmx99999999999t Main", "Invalid maximum heap size"),
         ("-Xmx1k Main", "Too small maximum heap"),
@@ -94,6 +77,7 @@ fn wrong_options_are_refused_with_the_cause() {
         ("-agentlib:jdwp=server=y Main", "there is no debugger agent"),
         ("-Xss1k Main", "Invalid thread stack size"),
     ];
+    PROJECTS[0].write("endless", "-XX:VMOptionsFile=endless");
     for (line, cause) in cases {
         let Outcome { status, stdout, stderr } = run(&mut cortado(line));
         assert_eq!((status, &*stdout), (Some(1), ""), "{line}");
@@ -115,7 +99,7 @@ fn a_flag_that_cannot_be_honoured_says_so() {
 
 #[test]
 fn an_argument_file_may_start_with_a_byte_order_mark() {
-    fs::write(PROJECTS[0].folder.path().join("marked"), "\u{feff}-Dword=marked").unwrap();
+    PROJECTS[0].write("marked", "\u{feff}-Dword=marked");
     assert_eq!(succeed(&mut cortado("@marked -jar lib/app.jar")).stdout, "marked \n");
 }
 
@@ -155,14 +139,14 @@ fn the_version_goes_where_java_sends_it() {
 #[test]
 fn stats_are_written_even_on_halt() {
     assert_eq!(run(&mut cortado("--stats=halted.json -Dhalts=true -jar lib/app.jar")).status, Some(7));
-    assert!(counter(&PROJECTS[0].folder.path().join("halted.json"), "classes.loaded") > Some(100));
+    assert!(counter(&PROJECTS[0].path("halted.json"), "classes.loaded") > Some(100));
 }
 
 #[test]
 fn decisions_are_explained_and_code_is_dumped() {
     let line = "--adaptive=eager --explain=jit --dump=dump --dump-only=java.lang.String -jar lib/app.jar";
     assert!(succeed(&mut cortado(line)).stderr.starts_with("[jit] "));
-    assert!(fs::read_dir(PROJECTS[0].folder.path().join("dump")).unwrap().next().is_some());
+    assert!(fs::read_dir(PROJECTS[0].path("dump")).unwrap().next().is_some());
 }
 
 #[test]

@@ -100,10 +100,10 @@ fn did_its_work(run: &Run, (flag, value): &Choice, count: &dyn Fn(&str) -> u64) 
 #[test]
 fn every_pair_of_plugins_works_together() {
     let project = &PROJECTS[0];
-    fs::write(project.folder.path().join("Everything.java"), include_str!("Everything.java")).unwrap();
-    succeed(&mut project.command(project.jdk.tool("javac"), "-g -d everything Everything.java"));
-    let expected = succeed(&mut project.command(project.jdk.tool("java"), "-cp everything Everything")).stdout;
-    let (stats, all, mut problems) = (project.folder.path().join("matrix.json"), combinations(), Vec::new());
+    project.write("Everything.java", include_str!("Everything.java"));
+    succeed(&mut project.command("javac", "-g -d everything Everything.java"));
+    let expected = succeed(&mut project.command("java", "-cp everything Everything")).stdout;
+    let (stats, all, mut problems) = (project.path("matrix.json"), combinations(), Vec::new());
     for run in cover(&all) {
         let mut flags = String::from_iter(run.0.iter().map(|(flag, value)| format!("{flag}={value} ")));
         flags += if run.is("--inliner", &["wcet"]) { "--wcet-target=Everything.task " } else { "" };

@@ -1,18 +1,22 @@
 //! Random Java methods must do the same on `java` and in every engine. One that does not is shrunk and printed.
+//! So must the damaged classes of [`mutants`].
 //!
 //! `GENERATE_FROM` is the first seed, and `GENERATE_MINUTES` how long to go on with the next ones.
 
 mod grammar;
+mod mutants;
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 mod tree;
 
+use std::env;
+use std::ops::Range;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use cortado_home::Jdk;
 use grammar::Grammar;
-use tempfile::TempDir;
+use support::{CORTADO, Project, run, succeed};
 use tree::Tree;
 
 const METHODS_PER_PROGRAM: u64 = 60;
@@ -43,14 +47,13 @@ return i0 + 3L * i1 + 5L * i2 + 7L * i3 + l0 + 3 * l1 + Float.floatToIntBits(f0)
 ";
 
 /// Compiled methods, and what `java` prints for them: a line each.
-struct Program<'a> {
-    jdk: &'a Jdk,
-    folder: TempDir,
+struct Program {
+    project: Project,
     expected: String,
 }
 
-impl<'a> Program<'a> {
-    fn new(jdk: &'a Jdk, methods: &[Tree]) -> Self {
+impl Program {
+    fn new(jdk: &Jdk, methods: &[Tree]) -> Self {
         let (before, after) = METHOD.split_once('#').unwrap();
         let mut source = String::from("import java.util.*; import java.util.stream.*; class Main extends Harness {\n");
         let mut calls = String::new();
@@ -60,22 +63,20 @@ impl<'a> Program<'a> {
         }
         source += &format!("public static void main(String[] arguments) throws Exception {{\n{calls}}}}}\n");
 
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("Main.java"), source).unwrap();
-        fs::write(folder.path().join("Harness.java"), include_str!("Harness.java")).unwrap();
-        let run = |tool: &str, arguments: &str| {
-            support::succeed(support::command(jdk.tool(tool), jdk).args(arguments.split(' ')).current_dir(&folder))
-        };
-        run("javac", "-J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -nowarn Main.java Harness.java");
-        let expected = run("java", "-XX:TieredStopAtLevel=1 Main").stdout;
-        Program { jdk, folder, expected }
+        let project = Project::new(jdk.clone());
+        project.write("Main.java", source);
+        project.write("Harness.java", include_str!("Harness.java"));
+        succeed(
+            &mut project
+                .command("javac", "-J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -nowarn Main.java Harness.java"),
+        );
+        let expected = succeed(&mut project.command("java", "-XX:TieredStopAtLevel=1 Main")).stdout;
+        Program { project, expected }
     }
 
     /// The first method that goes wrong with these flags, and Cortado's standard error.
     fn first_failure(&self, flags: &str) -> Option<(usize, String)> {
-        let mut cortado = support::command(support::CORTADO, self.jdk);
-        cortado.args(flags.split(' ')).args(["--stats=stats.json", "Main"]).current_dir(&self.folder);
-        let outcome = support::run(&mut cortado);
+        let outcome = run(&mut self.project.command(CORTADO, &format!("{flags} --stats=stats.json Main")));
         let mut actual = outcome.stdout.lines();
         Some((self.expected.lines().position(|line| actual.next() != Some(line))?, outcome.stderr))
     }
@@ -91,30 +92,39 @@ fn check(jdk: &Jdk, grammar: &Grammar, first_seed: u64) {
             let mut fails =
                 |method: &Tree| Program::new(jdk, std::slice::from_ref(method)).first_failure(flags).is_some();
             eprintln!("m{index} of GENERATE_FROM={first_seed} fails on JDK {} with {flags}\n{errors}", jdk.release);
-            assert!(fails(&method), "only after the other methods in {}", program.folder.keep().display());
+            assert!(fails(&method), "only after the other methods in {}", program.project.folder.keep().display());
             method.shrink(&mut fails);
             panic!(
                 "it shrinks to this, in {}:\n{method}",
-                Program::new(jdk, &[method.clone()]).folder.keep().display()
+                Program::new(jdk, &[method.clone()]).project.folder.keep().display()
             );
         }
-        let count = support::counter(&program.folder.path().join("stats.json"), counter);
+        let count = support::counter(&program.project.path("stats.json"), counter);
         assert!(count > Some(0), "with {flags}, {counter} is {count:?}");
+    }
+}
+
+/// Calls `check` with a JDK, the next `per_round` seeds and the number of seeds so far, once or until the time is up.
+fn in_rounds(per_round: u64, mut check: impl FnMut(&Jdk, Range<u64>, u64)) {
+    let setting = |name| env::var(name).map_or(0, |number| number.parse().expect("a number"));
+    let (first_seed, duration) = (setting("GENERATE_FROM"), Duration::from_mins(setting("GENERATE_MINUTES")));
+    let (jdks, start) = (support::jdks(), Instant::now());
+    for (round, jdk) in (1..).zip(jdks.iter().cycle()) {
+        let end = first_seed + round * per_round;
+        check(jdk, end - per_round..end, round * per_round);
+        if start.elapsed() >= duration {
+            break;
+        }
     }
 }
 
 #[test]
 fn every_engine_agrees_with_java() {
-    let setting = |name| env::var(name).map_or(0, |number| number.parse().expect("a number"));
-    let (first_seed, duration) = (setting("GENERATE_FROM"), Duration::from_mins(setting("GENERATE_MINUTES")));
-    let (grammar, jdks, start) = (Grammar::read(), support::jdks(), Instant::now());
-    for (round, jdk) in (0..).zip(jdks.iter().cycle()) {
-        check(jdk, &grammar, first_seed + round * METHODS_PER_PROGRAM);
-        println!("{} methods agree", (round + 1) * METHODS_PER_PROGRAM);
-        if start.elapsed() >= duration {
-            break;
-        }
-    }
+    let grammar = Grammar::read();
+    in_rounds(METHODS_PER_PROGRAM, |jdk, seeds, tried| {
+        check(jdk, &grammar, seeds.start);
+        println!("{tried} methods agree");
+    });
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod generate;
 mod nests;
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 
 use std::path::{Path, PathBuf};

@@ -2,11 +2,8 @@
 //!
 //! `LOOP_NESTS=first..end` tries other seeds.
 
-use std::fs;
-use std::ops::Range;
-use std::path::Path;
-
-use crate::{generate, support};
+use crate::generate;
+use crate::support::{self, CORTADO, Project, succeed};
 
 const NESTS: usize = 60;
 
@@ -18,26 +15,16 @@ const ENGINES: [(&str, &str, u64); 4] = [
     ("--gpu=sim --offload=always", "gpu.launches", NESTS as u64),
 ];
 
-fn seeds() -> Range<u64> {
-    let range = std::env::var("LOOP_NESTS").unwrap_or_else(|_| "0..1".into());
-    let (first, end) = range.split_once("..").expect("LOOP_NESTS is first..end");
-    first.parse().unwrap()..end.parse().unwrap()
-}
-
 #[test]
 fn every_engine_agrees_with_the_interpreter() {
-    let jdk = &support::jdks()[0];
-    for seed in seeds() {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("loop-nests-{seed}"));
-        let (source, stats) = (folder.join("Nests.java"), folder.join("stats.json"));
-        fs::create_dir_all(&folder).unwrap();
-        fs::write(&source, generate::program(seed, NESTS)).unwrap();
-        support::succeed(support::command(jdk.tool("javac"), jdk).arg("-J-XX:TieredStopAtLevel=1").arg(&source));
-        let run = |flags: &str| {
-            let mut cortado = support::command(support::CORTADO, jdk);
-            cortado.args(flags.split(' ')).arg(format!("--stats={}", stats.display()));
-            support::succeed(cortado.arg("-cp").arg(&folder).arg("Nests")).stdout
-        };
+    for seed in support::seeds("LOOP_NESTS", 0..1) {
+        let mut project = Project::new(support::jdks().remove(0));
+        // What fails stays to be looked at.
+        project.folder.disable_cleanup(true);
+        let (source, stats) = (project.write("Nests.java", generate::program(seed, NESTS)), project.path("stats.json"));
+        succeed(&mut project.command("javac", "-J-XX:TieredStopAtLevel=1 Nests.java"));
+        let run =
+            |flags: &str| succeed(&mut project.command(CORTADO, &format!("{flags} --stats=stats.json Nests"))).stdout;
         let expected = run("--jit=off");
         for (flags, counter, least) in ENGINES {
             let actual = run(flags);
@@ -48,5 +35,6 @@ fn every_engine_agrees_with_the_interpreter() {
             let count = support::counter(&stats, counter).unwrap_or(0);
             assert!(count >= least, "with {flags}, {counter} is only {count} in {}", source.display());
         }
+        project.folder.close().unwrap();
     }
 }

@@ -4,16 +4,14 @@
 #[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::LazyLock;
 
 use cortado_home::Jdk;
-use support::{CORTADO, run, succeed};
-use tempfile::TempDir;
+use support::{CORTADO, Project, run, succeed};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operations");
 const MANIFEST: &str = "Premain-Class: Agent\nLauncher-Agent-Class: Agent\nMain-Class: Service\n\
@@ -23,35 +21,22 @@ const MANIFEST: &str = "Premain-Class: Agent\nLauncher-Agent-Class: Agent\nMain-
 const LOOPBACK: &str = "-Djdk.net.hosts.file=hosts -Djava.rmi.server.hostname=127.0.0.1";
 
 /// A folder with `agent.jar`, which holds the agent and the service, and a class for the boot loader beside it.
-struct Installation {
-    jdk: Jdk,
-    folder: TempDir,
+fn install(jdk: Jdk) -> Project {
+    let project = Project::new(jdk);
+    let sources = ["Agent", "Service"].map(|name| format!("{SOURCES}/{name}.java"));
+    succeed(project.command("javac", "-d classes").args(sources));
+    fs::create_dir(project.path("boot classes")).unwrap();
+    fs::rename(project.path("classes/OnBootPath.class"), project.path("boot classes/OnBootPath.class")).unwrap();
+    let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    project.write("hosts", format!("127.0.0.1 {machine}"));
+    project.write("manifest", MANIFEST);
+    succeed(&mut project.command("jar", "-c -f agent.jar -m manifest -C classes ."));
+    project
 }
 
-static INSTALLATIONS: LazyLock<Vec<Installation>> =
-    LazyLock::new(|| support::jdks().into_iter().map(Installation::new).collect());
+static INSTALLATIONS: LazyLock<Vec<Project>> = LazyLock::new(|| support::jdks().into_iter().map(install).collect());
 
-impl Installation {
-    fn new(jdk: Jdk) -> Self {
-        let new = Self { jdk, folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() };
-        let path = new.folder.path();
-        let sources = ["Agent", "Service"].map(|name| format!("{SOURCES}/{name}.java"));
-        succeed(new.command(new.jdk.tool("javac"), "-d classes").args(sources));
-        fs::create_dir(path.join("boot classes")).unwrap();
-        fs::rename(path.join("classes/OnBootPath.class"), path.join("boot classes/OnBootPath.class")).unwrap();
-        let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
-        fs::write(path.join("hosts"), format!("127.0.0.1 {machine}")).unwrap();
-        fs::write(path.join("manifest"), MANIFEST).unwrap();
-        succeed(&mut new.command(new.jdk.tool("jar"), "-c -f agent.jar -m manifest -C classes ."));
-        new
-    }
-
-    fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
-        let mut command = support::command(program, &self.jdk);
-        command.args(line.split_whitespace()).current_dir(&self.folder);
-        command
-    }
-
+impl Project {
     /// Starts the deadlocked service, lets `visit` have its process id, and sends it `signal`.
     /// Returns its status and output.
     fn serve(&self, signal: i32, visit: impl FnOnce(i32)) -> (Option<i32>, String) {
@@ -120,9 +105,7 @@ fn jcmd_gets_answers_or_the_reason_for_none() {
     for installation in INSTALLATIONS.iter() {
         let (mut replies, mut socket) = (Vec::new(), String::new());
         installation.serve(libc::SIGTERM, |process| {
-            let ask = |command| {
-                run(&mut installation.command(installation.jdk.tool("jcmd"), &format!("{process} {command}")))
-            };
+            let ask = |command| run(&mut installation.command("jcmd", &format!("{process} {command}")));
             replies.extend(["Thread.print", "JFR.start", "ManagementAgent.start_local"].map(ask));
             socket = format!("/tmp/.java_pid{process}");
         });
@@ -153,8 +136,7 @@ fn properties_start_the_jmx_agent() {
 fn an_unknown_entry_point_fails_only_when_it_is_called() {
     let installation = &INSTALLATIONS[0];
     succeed(installation.command("cc", "-shared -fPIC -Wl,-z,now -o libupdate.so").arg(format!("{SOURCES}/update.c")));
-    let outcome =
-        run(installation.command(CORTADO, "-cp classes Service").arg(installation.folder.path().join("libupdate.so")));
+    let outcome = run(installation.command(CORTADO, "-cp classes Service").arg(installation.path("libupdate.so")));
     assert_eq!(outcome.stdout, "loaded\n", "{}", outcome.stderr);
     assert!(outcome.stderr.contains("Cortado does not support JVM_SecondNovelty"), "{}", outcome.stderr);
 }

@@ -6,6 +6,7 @@
 
 mod marks;
 #[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the other suites use the rest")]
 mod support;
 
 use std::fs;

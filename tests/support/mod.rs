@@ -1,9 +1,13 @@
 //! Runs the `cortado` binary and the JDK's tools.
 
 use std::ffi::OsStr;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use cortado_home::{Jdk, Search};
+use tempfile::TempDir;
 
 pub const CORTADO: &str = env!("CARGO_BIN_EXE_cortado");
 
@@ -58,7 +62,48 @@ pub fn succeed(command: &mut Command) -> Outcome {
 }
 
 /// A counter, such as `jit.o2`, from the file that `--stats` wrote.
-pub fn counter(stats: &std::path::Path, name: &str) -> Option<u64> {
-    let stats: serde_json::Value = serde_json::from_slice(&std::fs::read(stats).ok()?).ok()?;
+pub fn counter(stats: &Path, name: &str) -> Option<u64> {
+    let stats: serde_json::Value = serde_json::from_slice(&fs::read(stats).ok()?).ok()?;
     name.split('.').try_fold(&stats, |group, key| group.get(key))?.as_u64()
+}
+
+/// The seeds that a variable gives as `first..end`, or else the usual ones.
+pub fn seeds(variable: &str, usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = env::var(variable) else { return usual };
+    let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    range.unwrap_or_else(|| panic!("{variable} must be first..end"))
+}
+
+/// A temporary folder, and the JDK for what runs in it.
+pub struct Project {
+    pub jdk: Jdk,
+    pub folder: TempDir,
+}
+
+impl Project {
+    pub fn new(jdk: Jdk) -> Project {
+        Project { jdk, folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, contents)).unwrap();
+        path
+    }
+
+    /// A tool of the JDK or any other program, with the words of `line`, to run in the folder.
+    pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let tool = self.jdk.home.join("bin").join(program.as_ref());
+        let mut command = command(if tool.exists() { tool.as_os_str() } else { program.as_ref() }, &self.jdk);
+        command.args(line.split_whitespace()).current_dir(&self.folder);
+        command
+    }
 }

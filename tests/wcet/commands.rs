@@ -1,9 +1,7 @@
 //! Refusals, options, reports, the JIT's inliner and the demo.
 
-use std::fs;
-
 use crate::support::{self, CORTADO, run, succeed};
-use crate::{Project, Sources, TASKS, WCET, list, number, sources};
+use crate::{Project, Sources, TASKS, WCET, compile, list, number, sources};
 
 const ALARM: &str = "-cp classes --source-path sources --target RareAlarm.task";
 
@@ -22,8 +20,9 @@ fn one_task(name: &str) -> Sources {
 
 #[test]
 fn a_refusal_gives_the_line_and_the_reason() {
-    let project = Project::new(support::jdks().remove(0), sources("tests/wcet/java/refused"), "-g");
-    let lines = (1..).zip(project.sources[std::path::Path::new("Refused.java")].lines());
+    let project = compile(support::jdks().remove(0), sources("tests/wcet/java/refused"), "-g");
+    let source = project.read("sources/Refused.java");
+    let lines = (1..).zip(source.lines());
     let cases = Vec::from_iter(
         lines.filter_map(|(number, line)| Some((number, line.split_once(" // task")?.1.split_once(": ")?))),
     );
@@ -55,15 +54,14 @@ fn annotations_need_line_tables_and_the_right_sources() {
     const PACKET: &str = "analyze -cp classes --target PacketCheck.task";
     let (project, source) = (&TASKS[0], one_task("PacketCheck.java").into_values().collect::<String>());
     assert!(project.refusal(PACKET).contains("PacketCheck.java is not on the source path"));
-    project.write("stale/PacketCheck.java", &("\n".repeat(20) + &source));
+    project.write("stale/PacketCheck.java", "\n".repeat(20) + &source);
     assert!(project.refusal(&format!("{PACKET} --source-path stale")).contains("compile it again"));
-    project
-        .write("saved/PacketCheck.java", &format!("\u{feff}{}", source.replace('\n', " \r\n").replace("    ", "\t")));
+    project.write("saved/PacketCheck.java", format!("\u{feff}{}", source.replace('\n', " \r\n").replace("    ", "\t")));
     let [clean, saved] = ["sources", "stale/nothing:saved"]
         .map(|path| project.json("analyze", &format!("{} --source-path {path}", &PACKET["analyze ".len()..])));
     assert_eq!(clean, saved);
 
-    let stripped = Project::new(support::jdks().remove(0), one_task("PacketCheck.java"), "-g:none");
+    let stripped = compile(support::jdks().remove(0), one_task("PacketCheck.java"), "-g:none");
     assert!(stripped.refusal(&format!("{PACKET} --source-path sources")).contains("javac -g"));
 }
 
@@ -71,6 +69,11 @@ fn annotations_need_line_tables_and_the_right_sources() {
 fn wrong_command_lines_are_refused() {
     let project = &TASKS[0];
     project.write("broken/A.class", "text");
+    for (name, line) in [("vast", "miss=n*5000000000"), ("partial", "miss=100/pos(2-n)"), ("falling", "return,99-b/9")]
+    {
+        project.write(name, format!("{}{line}\n", succeed(&mut project.command(WCET, "model")).stdout));
+        assert!(project.refusal(&format!("analyze {ALARM} --model {name}")).contains("for a miss on RareAlarm"));
+    }
     for (line, reason) in [
         ("analyse".into(), "expected one of analyze"),
         ("analyze -cp classes".into(), "--target"),
@@ -146,7 +149,7 @@ fn the_jit_inlines_the_rare_long_path_where_the_profile_inlines_the_usual_one() 
 fn the_demo_meets_its_deadline_only_after_inlining() {
     const TASK: &str = "--source-path sources --target Drone.period --deadline 10000";
     let demo = sources("demos").into_iter().filter(|(path, _)| path.starts_with("Drone.java")).collect();
-    let project = Project::new(support::jdks().remove(0), demo, "-g");
+    let project = compile(support::jdks().remove(0), demo, "-g");
     assert!(project.refusal(&format!("analyze -cp classes {TASK}")).contains("exceeds the deadline"));
     succeed(&mut project.command(WCET, &format!("optimize -cp classes {TASK} -o drone.jar --report drone.html")));
     assert!(
@@ -154,6 +157,6 @@ fn the_demo_meets_its_deadline_only_after_inlining() {
             .stdout
             .contains("% of the bound")
     );
-    let page = fs::read_to_string(project.folder.path().join("drone.html")).unwrap();
+    let page = project.read("drone.html");
     assert!(page.contains("<polyline") && page.contains("@WCA loop&lt;=") && !page.contains("<script"));
 }

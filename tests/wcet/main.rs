@@ -9,29 +9,27 @@ mod support;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
 use cortado_home::Jdk;
 use serde_json::Value;
-use support::succeed;
-use tempfile::TempDir;
+use support::{Project, succeed};
 
 const WCET: &str = env!("CARGO_BIN_EXE_cortado-wcet");
 
 static TASKS: LazyLock<Vec<Project>> = LazyLock::new(|| {
-    let tasks = |jdk| Project::new(jdk, sources("tests/wcet/java/tasks"), "-g");
+    let tasks = |jdk| compile(jdk, sources("tests/wcet/java/tasks"), "-g");
     support::jdks().into_iter().map(tasks).collect()
 });
 
 /// The texts of Java files, by their paths below a source folder.
 type Sources = BTreeMap<PathBuf, String>;
 
-fn repository(path: &str) -> PathBuf {
+fn repository(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn sources(folder: &str) -> Sources {
+fn sources(folder: impl AsRef<Path>) -> Sources {
     let (root, mut found) = (repository(folder), Sources::new());
     let mut pending = vec![root.clone()];
     while let Some(path) = pending.pop() {
@@ -44,55 +42,31 @@ fn sources(folder: &str) -> Sources {
     found
 }
 
-/// A folder with `sources`, their `classes`, and a class `Main` that runs each of their programs.
-struct Project {
-    jdk: Jdk,
-    folder: TempDir,
-    sources: Sources,
-}
-
 fn class_of(path: &Path) -> String {
     path.with_extension("").to_string_lossy().replace('/', ".")
 }
 
+/// A folder with `sources`, their `classes`, and a class `Main` that runs each of their programs.
+fn compile(jdk: Jdk, mut sources: Sources, debugging: &str) -> Project {
+    let programs = sources.iter().filter(|(_, text)| text.contains("void main("));
+    let calls: String = programs.map(|(path, _)| format!("{}.main(args);", class_of(path))).collect();
+    sources
+        .insert("Main.java".into(), format!("class Main {{ public static void main(String[] args) {{ {calls} }} }}"));
+    let project = Project::new(jdk);
+    let paths = sources.iter().map(|(path, text)| project.write(Path::new("sources").join(path), text));
+    succeed(project.command("javac", &format!("-J-XX:TieredStopAtLevel=1 -Xlint {debugging} -d classes")).args(paths));
+    project
+}
+
 impl Project {
-    fn new(jdk: Jdk, mut sources: Sources, debugging: &str) -> Project {
-        let programs = sources.iter().filter(|(_, text)| text.contains("void main("));
-        let calls: String = programs.map(|(path, _)| format!("{}.main(args);", class_of(path))).collect();
-        sources.insert(
-            "Main.java".into(),
-            format!("class Main {{ public static void main(String[] args) {{ {calls} }} }}"),
-        );
-        let project = Project { jdk, folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), sources };
-        let paths = project.sources.iter().map(|(path, text)| project.write(Path::new("sources").join(path), text));
-        succeed(
-            project.command("javac", &format!("-J-XX:TieredStopAtLevel=1 -Xlint {debugging} -d classes")).args(paths),
-        );
-        project
-    }
-
-    fn write(&self, path: impl AsRef<Path>, text: &str) -> PathBuf {
-        let path = self.folder.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
-        path
-    }
-
-    /// `tool` is one of the JDK's, or a whole path.
-    fn command(&self, tool: &str, line: &str) -> Command {
-        let mut command =
-            support::command(if tool.starts_with('/') { tool.into() } else { self.jdk.tool(tool) }, &self.jdk);
-        command.args(line.split_whitespace()).current_dir(&self.folder);
-        command
-    }
-
     fn json(&self, verb: &str, line: &str) -> Value {
         serde_json::from_str(&succeed(&mut self.command(WCET, &format!("{verb} --json {line}"))).stdout).unwrap()
     }
 
     /// A `--target` for each method whose line ends in a comment with one of the marks.
     fn targets(&self, marks: &[&str]) -> String {
-        let mut options = String::new();
-        for (path, line) in self.sources.iter().flat_map(|(path, text)| text.lines().map(move |line| (path, line))) {
+        let (mut options, sources) = (String::new(), sources(self.path("sources")));
+        for (path, line) in sources.iter().flat_map(|(path, text)| text.lines().map(move |line| (path, line))) {
             if marks.iter().any(|mark| line.ends_with(&format!("{{ // {mark}"))) {
                 let name = line.split('(').next().and_then(|head| head.rsplit(' ').next()).unwrap();
                 options += &format!("--target {}.{name} ", class_of(path));
@@ -152,7 +126,7 @@ fn runs_and_bounds_are_those_of_the_test_vectors() {
     ];
     let is_vector = |path: &Path| vectors.iter().any(|vector| vector.0 == class_of(path));
     let sources = sources("tests/wcet/java/tasks").into_iter().filter(|(path, _)| is_vector(path)).collect();
-    let project = Project::new(support::jdks().remove(0), sources, "--release 17");
+    let project = compile(support::jdks().remove(0), sources, "--release 17");
     let task = format!("--source-path sources {}", project.targets(&["target"]));
     let found = project.measure(&format!("-cp classes {task} --method-cache always-hit"));
     project.json("optimize", &format!("-cp classes {task} -o out.jar"));
@@ -194,17 +168,15 @@ fn inlining_keeps_behaviour_and_bounds() {
 /// `WCET_SEEDS=100..200` tries others.
 #[test]
 fn generated_tasks_keep_their_bounds_and_behaviour_in_each_safe_cache_mode() {
-    let range = std::env::var("WCET_SEEDS").unwrap_or("0..10".into());
-    let (first, end) =
-        range.split_once("..").map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap())).unwrap();
+    let seeds = support::seeds("WCET_SEEDS", 0..10);
     let program = |seed: u64| (format!("G{seed}.java").into(), generator::program(&format!("G{seed}"), seed));
-    let project = Project::new(support::jdks().remove(0), (first..end).map(program).collect(), "-g");
+    let project = compile(support::jdks().remove(0), seeds.clone().map(program).collect(), "-g");
     // Here guards are cheap, and little fits in the cache.
     let jop = succeed(&mut project.command(WCET, "model")).stdout;
-    project.write("small.model", &format!("{jop}cache_blocks=8\ninstanceof,5\ncheckcast,5\n"));
+    project.write("small.model", format!("{jop}cache_blocks=8\ninstanceof,5\ncheckcast,5\n"));
     for (name, options) in [("fit", ""), ("miss", "--method-cache always-miss"), ("small", "--model small.model")] {
         let claimed = project.check_inlining(name, options);
-        assert!(list(&claimed["steps"]).len() as u64 > 4 * (end - first));
+        assert!(list(&claimed["steps"]).len() as u64 > 4 * (seeds.end - seeds.start));
     }
 }
 
@@ -212,9 +184,9 @@ fn generated_tasks_keep_their_bounds_and_behaviour_in_each_safe_cache_mode() {
 fn the_routines_are_right_and_the_model_has_their_bounds() {
     let mut all = sources("wcet-opt/models");
     all.extend(sources("tests/wcet/java").into_iter().filter(|(path, _)| path.starts_with("routines")));
-    let project = Project::new(support::jdks().remove(0), all, "--release 17");
+    let project = compile(support::jdks().remove(0), all, "--release 17");
     succeed(&mut project.command("java", "-cp classes Main"));
-    fs::remove_file(project.folder.path().join("classes/routines/Check.class")).unwrap();
+    fs::remove_file(project.path("classes/routines/Check.class")).unwrap();
     let mut derive = project.command(WCET, "routines -cp classes --source-path sources --model");
     let rows = succeed(derive.arg(repository("wcet-opt/models/jop.model"))).stdout;
     let shipped = fs::read_to_string(repository("wcet-opt/models/routines.model")).unwrap();
