@@ -46,7 +46,7 @@ fn vm_with(gpu: Gpu, when: When) -> Vm {
     let collector = || {
         Generational::with_accelerator(mock::options(4 << 30), Diagnostics::default(), Some(Box::new(Current))).unwrap()
     };
-    let vm = Vm::new(collector);
+    let vm = Vm::of_generational(collector);
     *MARKER.lock() = Some(GpuMarker::new(gpu, when));
     vm
 }

@@ -1,4 +1,6 @@
 //! The page of `--report`. It has no script and loads nothing, and its template escapes every name.
+//!
+//! It is drawn from a journal alone, and knows no runtime and no plugin.
 
 mod flames;
 mod methods;

@@ -200,7 +200,7 @@ impl Device for Cuda {
         if !(1..=limit.cast_unsigned()).contains(&threads_per_block) {
             return Ok(0);
         }
-        // SAFETY: as above.
+        // SAFETY: the function's module is never unloaded.
         let blocks = unsafe { occupancy::max_active_block_per_multiprocessor(function, threads_per_block as i32, 0) }?;
         Ok(blocks.cast_unsigned() * self.facts.multiprocessors)
     }

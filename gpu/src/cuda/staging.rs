@@ -83,7 +83,7 @@ impl Staging {
             }
             let mut chunk = self.next_chunk();
             let staged = chunk.settled(piece.len())?;
-            // SAFETY: as in `upload`.
+            // SAFETY: the chunk is pinned, and `finish` waits for the event before it reads the chunk.
             unsafe {
                 result::memcpy_dtoh_async(staged, address, self.stream)?;
                 event::record(chunk.transferred, self.stream)?;

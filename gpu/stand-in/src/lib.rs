@@ -153,7 +153,7 @@ unsafe fn launch(
     pointers: *const *const c_void,
 ) -> Result<(), Code> {
     let (kernel, signature) = driver.functions.get(function).ok_or(INVALID_VALUE)?.clone();
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller has a pointer for each parameter, to a value of the size that the signature gives.
     let read = |(index, size)| unsafe {
         let pointer = *pointers.add(index);
         if size == 4 { Argument::U32(*pointer.cast()) } else { Argument::U64(*pointer.cast()) }

@@ -2,7 +2,6 @@
 //!
 //! It joins the graph's kernels, the two back ends and the cost model. It sees the VM through [`Host`] alone.
 
-mod attempt;
 mod budget;
 mod code;
 mod cores;

@@ -1,4 +1,5 @@
 //! The conformance kit: checks for the tests of a plugin. Each panics with the rule that the plugin broke.
+//! It knows the plugin traits and the heap, and neither the runtime nor any plugin.
 //!
 //! | Check | For | Runs |
 //! |---|---|---|

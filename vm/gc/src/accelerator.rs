@@ -112,7 +112,8 @@ impl StoppedHeap<'_> {
     }
 }
 
-pub(crate) struct Offload {
+/// An accelerator, as the collector holds it.
+pub(crate) struct Acceleration {
     pub accelerator: Box<dyn Accelerator>,
     /// Where the CPU repeats each accelerated trace, if that was asked for.
     pub control_marks: Option<MarkBits>,

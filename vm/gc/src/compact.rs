@@ -3,14 +3,13 @@
 //! New addresses are worked out beside the heap, so headers stay as they are. The objects that start in one card stay
 //! together, and an object's offset among them is the number of live words before it.
 
-use cortado_api::{Mutators, Root};
+use cortado_api::{Gang, Mutators, Root};
 use cortado_heap::layout::ALIGNMENT;
 use cortado_heap::{CARD_BYTES, ObjRef, REGION_BYTES, Region, RegionKind, Slot};
 
 use crate::space::{Space, large_object};
 use crate::tables::Tables;
 use crate::work::CHUNK_SLOTS;
-use cortado_api::Gang;
 
 const CARDS: usize = REGION_BYTES / CARD_BYTES;
 /// Each group leaves one region partly filled, so smaller groups would waste too much.

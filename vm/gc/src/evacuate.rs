@@ -329,7 +329,7 @@ impl Worker for Evacuator<'_, '_> {
             if let Some(Work::Address(slot)) =
                 self.stack.get(self.stack.len().wrapping_sub(SLOTS_AHEAD)).map(|it| it.work())
             {
-                // SAFETY: as below.
+                // SAFETY: an address on the stack is that of a slot, which `visit` queued.
                 let target = self.tables.target(unsafe { &*(slot as *const Slot) });
                 prefetch_to_write(target);
                 prefetch(target + CACHE_LINE);

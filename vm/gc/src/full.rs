@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cortado_api::{Gang, Mutators};
 use cortado_heap::{ObjRef, REGION_BYTES, Region, RegionKind};
 
-use crate::accelerator::{Offload, StoppedHeap};
+use crate::accelerator::{Acceleration, StoppedHeap};
 use crate::compact::compact;
 use crate::mark::{Census, Marking};
 use crate::promote;
@@ -46,12 +46,12 @@ pub fn collect(
     space: &mut Space,
     gang: &Gang,
     mutators: &mut dyn Mutators,
-    offload: Option<&mut Offload>,
+    acceleration: Option<&mut Acceleration>,
     plan: Plan,
 ) -> Outcome {
     promote::everything(space);
     clear_marks(space);
-    let mut traced = trace(space, gang, mutators, offload, plan);
+    let mut traced = trace(space, gang, mutators, acceleration, plan);
 
     let (census, started) = (&traced.census, Instant::now());
     for (region, kind) in space.regions() {
@@ -87,12 +87,12 @@ fn trace(
     space: &Space,
     gang: &Gang,
     mutators: &mut dyn Mutators,
-    mut offload: Option<&mut Offload>,
+    mut acceleration: Option<&mut Acceleration>,
     plan: Plan,
 ) -> Traced {
     let started = Instant::now();
     let mut marking = Marking::new(space, space.tables.marks, gang);
-    if let Some(Offload { accelerator, control_marks }) = &mut offload
+    if let Some(Acceleration { accelerator, control_marks }) = &mut acceleration
         && accelerator.begin(StoppedHeap(space))
     {
         marking.accelerate(&mut **accelerator, *control_marks);
@@ -103,7 +103,7 @@ fn trace(
     to_enqueue.iter().for_each(|&reference| space.tables.note_change(references::referent(reference).address()));
     mutators.weak_roots(true, &mut |root| *root = root.and_then(|object| marking.survivor(object)));
     let ((census, accelerated_objects), took) = (marking.finish(), started.elapsed());
-    let account = offload.map(|offload| offload.accelerator.end(StoppedHeap(space), took));
+    let account = acceleration.map(|acceleration| acceleration.accelerator.end(StoppedHeap(space), took));
     Traced { census, accelerated_objects, took, account, to_enqueue }
 }
 

@@ -12,7 +12,7 @@ use cortado_heap::layout::ALIGNMENT;
 use cortado_heap::{MarkBits, ObjRef, REGION_BYTES, Region, RegionKind, RegionMap, reserve_heap};
 use parking_lot::Mutex;
 
-use crate::accelerator::{Accelerator, Offload, StoppedHeap};
+use crate::accelerator::{Acceleration, Accelerator, StoppedHeap};
 use crate::fixed::Gaps;
 use crate::policy::{FullReport, Policy, YoungReport};
 use crate::space::{Claim, LARGEST_MOVABLE, Space};
@@ -37,7 +37,7 @@ pub struct Generational {
 struct Heap {
     space: Space,
     policy: Policy,
-    offload: Option<Offload>,
+    acceleration: Option<Acceleration>,
     gaps: Gaps,
     /// What is left of the region from which buffers are cut.
     eden: Claim,
@@ -85,7 +85,7 @@ impl Generational {
             (options.verify && accelerator.is_some()).then(|| MarkBits::reserve(reserved.len())).transpose()?;
         let heap = Heap {
             space: Space::new(tables, reserved.len() / REGION_BYTES),
-            offload: accelerator.map(|accelerator| Offload { accelerator, control_marks }),
+            acceleration: accelerator.map(|accelerator| Acceleration { accelerator, control_marks }),
             gaps: Gaps::default(),
             eden: Claim { range: 0..0, zeroed: true },
             eden_regions: 0,
@@ -246,8 +246,8 @@ impl Heap {
 /// Collection.
 impl Heap {
     fn collect(&mut self, cause: Cause, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
-        if let Some(offload) = &mut self.offload {
-            offload.accelerator.pause();
+        if let Some(acceleration) = &mut self.acceleration {
+            acceleration.accelerator.pause();
         }
         let can_copy =
             self.space.spare() >= young::copy_reserve(self.eden_regions + self.survivor_regions, gang.size());
@@ -278,8 +278,8 @@ impl Heap {
             // Touching memory anew is slow, so twice as much is kept as the next cycle should need.
             self.space.release_beyond(2 * (self.policy.old_limit - self.space.used() + self.allowance));
         }
-        if let Some(offload) = &mut self.offload {
-            offload.accelerator.resume(StoppedHeap(&self.space));
+        if let Some(acceleration) = &mut self.acceleration {
+            acceleration.accelerator.resume(StoppedHeap(&self.space));
         }
         self.resumed = Instant::now();
         aftermath
@@ -319,7 +319,7 @@ impl Heap {
     fn collect_all(&mut self, cause: Cause, gang: &Gang, mutators: &mut dyn Mutators) -> Aftermath {
         let maximum = self.policy.maximum;
         let plan = full::Plan { maximum, free_bytes: self.free_bytes, last_resort: cause == Cause::LastResort };
-        let outcome = full::collect(&mut self.space, gang, mutators, self.offload.as_mut(), plan);
+        let outcome = full::collect(&mut self.space, gang, mutators, self.acceleration.as_mut(), plan);
         let full::Traced { census, accelerated_objects, took, account, to_enqueue } = outcome.traced;
         self.gaps = Gaps::find(&self.space);
         (self.survivor_regions, self.survivor_bytes) = (0, 0);

@@ -6,12 +6,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use cortado_api::Gang;
 use cortado_heap::Slot;
 use crossbeam_deque::{Injector, Steal};
 use parking_lot::{Condvar, Mutex};
 
 use crate::tables::prefetch_range;
-use cortado_api::Gang;
 
 /// How many steps a worker takes before it looks whether others need work.
 pub const QUANTUM: usize = 512;

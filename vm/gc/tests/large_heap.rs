@@ -19,13 +19,13 @@ fn ballast(vm: &mut Vm, left: usize) {
 
 #[test]
 fn random_programs_agree_with_the_model() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     assert_eq!(cortado_heap::reference_shift(), 3);
     mock::program::run(&mut vm, 100, 2000);
 
     // With no room for copies, the nursery is collected where it is.
     drop(vm);
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     ballast(&mut vm, 4 << 20);
     let mut nodes = 0;
     while vm.build(1, Kind::Bytes(50_000), &[]).is_some() && vm.build(0, Kind::Node, &[0, 1]).is_some() {

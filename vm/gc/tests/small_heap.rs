@@ -16,7 +16,7 @@ fn collector() -> Generational {
 #[test]
 fn random_programs_agree_with_the_model() {
     for seed in 0..4 {
-        let mut vm = Vm::new(collector);
+        let mut vm = Vm::of_generational(collector);
         mock::program::run(&mut vm, seed, 2000);
         assert!(vm.collections.iter().any(|collection| !collection.whole_heap));
     }
@@ -25,7 +25,7 @@ fn random_programs_agree_with_the_model() {
 
 #[test]
 fn nearly_all_of_the_heap_can_be_filled_and_used_again() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     for length in [1000, 30_000, 3_000_000] {
         let mut filled = 0;
         while vm.build(1, Kind::Bytes(length), &[]).is_some() && vm.build(0, Kind::Node, &[0, 1]).is_some() {
@@ -41,7 +41,7 @@ fn nearly_all_of_the_heap_can_be_filled_and_used_again() {
 
 #[test]
 fn short_lived_objects_need_no_full_collection() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     for length in [10_000, 300_000].repeat(300) {
         vm.build(0, Kind::Bytes(length), &[]).unwrap();
     }
@@ -51,7 +51,7 @@ fn short_lived_objects_need_no_full_collection() {
 
 #[test]
 fn the_room_of_dead_mirrors_is_reused_between_live_ones() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     for index in 0..20_000 {
         let root = usize::from(index % 20 != 0);
         vm.build(root, Kind::Mirror(200 + index % 300), &[0]).unwrap();
@@ -62,7 +62,7 @@ fn the_room_of_dead_mirrors_is_reused_between_live_ones() {
 
 #[test]
 fn a_pinned_object_stays_and_moves_again_once_it_is_released() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     vm.build(1, Kind::Wide, &[]);
     let pinned = vm.build(0, Kind::Node, &[]).unwrap();
     vm.roots.strong[1] = None;
@@ -79,7 +79,7 @@ fn a_pinned_object_stays_and_moves_again_once_it_is_released() {
 #[test]
 fn a_finalizable_object_loses_its_weak_references_first_and_its_phantom_ones_last() {
     for cause in [Cause::Allocation, Cause::Explicit] {
-        let mut vm = Vm::new(collector);
+        let mut vm = Vm::of_generational(collector);
         vm.build(0, Kind::Node, &[]);
         for (root, strength) in [(1, Weak), (2, Final), (3, Phantom)] {
             vm.build(root, Kind::Reference(strength), &[0]);
@@ -98,7 +98,7 @@ fn a_finalizable_object_loses_its_weak_references_first_and_its_phantom_ones_las
 
 #[test]
 fn a_long_list_needs_no_deep_stack() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     for _ in 0..200_000 {
         vm.build(0, Kind::Node, &[0]).unwrap();
     }
@@ -107,7 +107,7 @@ fn a_long_list_needs_no_deep_stack() {
 
 #[test]
 fn data_that_is_kept_is_promoted_where_it_is_and_can_then_hold_young_objects() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     let mut promoted_in_place = 0;
     while vm.collections.len() < 4 {
         let (newest, collections) = (vm.roots.strong[0], vm.collections.len());
@@ -123,7 +123,7 @@ fn data_that_is_kept_is_promoted_where_it_is_and_can_then_hold_young_objects() {
 
 #[test]
 fn a_scattered_graph_with_popular_objects_is_counted_once() {
-    let (mut vm, mut random) = (Vm::new(collector), fastrand::Rng::with_seed(1));
+    let (mut vm, mut random) = (Vm::of_generational(collector), fastrand::Rng::with_seed(1));
     const NODES: usize = 100_000;
     vm.build(0, Kind::Array(NODES), &[]);
     for index in 0..NODES {
@@ -142,7 +142,7 @@ fn a_scattered_graph_with_popular_objects_is_counted_once() {
 #[test]
 #[should_panic = "which is young, from a clean card"]
 fn verification_finds_a_store_without_its_barrier() {
-    let mut vm = Vm::new(collector);
+    let mut vm = Vm::of_generational(collector);
     let mirror = vm.build(0, Kind::Mirror(1), &[]).unwrap();
     vm.collect(Cause::Allocation);
     mirror.extra_slots(mirror.shape())[0].store(vm.allocate(Kind::Node));

@@ -73,7 +73,7 @@ pub struct Vm {
 
 impl Vm {
     /// Like [`Self::of`], for a collector that also promises never to move an object of over a megabyte.
-    pub fn new<C: Collector + 'static>(create: impl FnOnce() -> C) -> Self {
+    pub fn of_generational<C: Collector + 'static>(create: impl FnOnce() -> C) -> Self {
         let mut vm = Self::of(create);
         vm.model.largest_moved = 1 << 20;
         vm

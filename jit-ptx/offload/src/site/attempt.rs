@@ -8,8 +8,8 @@ use cortado_api::{Host, Outcome, Refusal};
 use cortado_gpu::Device;
 use cortado_graph::kernel::{Effort, Kernel, Launch, Output};
 
+use super::Subject;
 use crate::Shared;
-use crate::site::Subject;
 
 /// What has been found out so far.
 pub struct Attempt<'a, S> {
