@@ -177,7 +177,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                 && self.is_start_or_end(handler.end.into())
                 && self.is_start(handler.target))
             {
-                return self.misplaced("Illegal exception table range or handler");
+                return self.misfit("Illegal exception table range or handler");
             }
             if !self.context.is_assignable(self.catch_type(handler.catch_type), THROWABLE)? {
                 let target = handler.target;
@@ -188,7 +188,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         for variable in self.code.local_variables(self.context.class) {
             let start = usize::from(variable.start);
             if !self.is_start(start) || !self.is_start_or_end(start + usize::from(variable.length)) {
-                return self.misplaced("Illegal local variable table range");
+                return self.misfit("Illegal local variable table range");
             }
         }
         Ok(())
@@ -258,8 +258,8 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         self.reject_because(problem, format_args!("Type {found} is not assignable to {wanted}"))
     }
 
-    /// A table names a bci that does not suit it. HotSpot leaves that to the old verifier where it may.
-    fn misplaced<T>(&self, problem: impl Display) -> Checked<T, H> {
+    /// A table does not suit the code. HotSpot leaves that to the old verifier where it may.
+    fn misfit<T>(&self, problem: impl Display) -> Checked<T, H> {
         if self.context.class.major == version::JAVA_6 { self.reject(problem) } else { self.malformed(problem) }
     }
 

@@ -19,8 +19,8 @@ pub(super) struct Declared<'a> {
 enum Problem {
     /// A frame lies where no instruction starts.
     Offset,
-    /// An uninitialised object's bci is not that of a `new`.
-    Origin,
+    /// A frame can be read, but does not suit the code.
+    Misfit(&'static str),
     Format(&'static str),
 }
 
@@ -37,7 +37,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
         match self.frames(&mut table, parameters.into()) {
             Ok(frames) => Ok(frames),
             Err(Problem::Offset) => self.reject("StackMapTable error: bad offset"),
-            Err(Problem::Origin) => self.misplaced("StackMapTable format error: bad offset for Uninitialized"),
+            Err(Problem::Misfit(problem)) => self.misfit(format_args!("StackMapTable format error: {problem}")),
             Err(Problem::Format(problem)) => self.malformed(format_args!("StackMapTable format error: {problem}")),
         }
     }
@@ -56,7 +56,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
             let mut stack = Vec::new();
             match form {
                 64..=127 | 247 => stack = self.types(table, 1, &[])?,
-                248..=250 => locals = chop(&locals, 251 - form).ok_or(Problem::Format("bad chop"))?.into(),
+                248..=250 => locals = chop(&locals, 251 - form).ok_or(Problem::Misfit("bad chop"))?.into(),
                 252..=254 => locals = self.types(table, u16::from(form) - 251, &locals)?.into(),
                 255 => {
                     let count = table.u16()?;
@@ -67,7 +67,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                 _ => {}
             }
             if locals.len() > self.code.max_locals.into() || stack.len() > self.code.max_stack.into() {
-                return Err(Problem::Format("bad type array size"));
+                return Err(Problem::Misfit("bad type array size"));
             }
             let bci = earliest + u32::from(delta);
             if !self.is_start(bci as usize) {
@@ -101,7 +101,7 @@ impl<'a, H: Hierarchy> Checker<'_, 'a, H> {
                     bci if self.is_start(bci) && self.code.bytes[usize::from(bci)] == op::NEW => {
                         Type::Uninitialized(bci)
                     }
-                    _ => return Err(Problem::Origin),
+                    _ => return Err(Problem::Misfit("bad offset for Uninitialized")),
                 },
                 _ => return Err(Problem::Format("bad verification type")),
             };
