@@ -11,5 +11,5 @@ pub(crate) fn inspector(vm: &dyn VmView, method: MethodRef) -> Result<String, St
         return Err(refuse("it is native".into()));
     }
     let function = Function::of_method(vm, method).map_err(|refusal| refuse(refusal.reason))?;
-    cortado_ptx::method_to_ptx(&function, &info, vm).map_err(|error| refuse(error.to_string()))
+    cortado_ptx::method_to_ptx(&function, &info).map_err(|error| refuse(error.to_string()))
 }

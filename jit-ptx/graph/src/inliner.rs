@@ -12,13 +12,15 @@ impl Inliner for NoInliner {
     }
 }
 
-/// Inlines the more, the hotter a call is and the smaller the graph so far.
+/// Inlines the more, the hotter a call is and the less of the budget is claimed by code that is as hot.
 pub struct ProfileInliner;
 
 /// Sizes of callees, in bytes of bytecode.
 const TRIVIAL: usize = 10;
 const SMALL: usize = 35;
 const LARGE: usize = 325;
+/// A method up to this size spends so much of its time on calls that it is inlined in itself twice.
+const SMALL_RECURSION: usize = 80;
 /// A callee whose own machine code is longer than this has done enough inlining of its own.
 const LARGE_CODE: usize = 3000;
 
@@ -28,6 +30,7 @@ const HOT: f64 = 0.1;
 
 /// Nodes in the graph.
 const BUDGET: usize = 6000;
+const RECURSION_BUDGET: usize = 400;
 const BUDGET_WHEN_FORCED: usize = 25_000;
 
 const MAX_DEPTH: usize = 15;
@@ -47,7 +50,7 @@ impl Inliner for ProfileInliner {
             return Call("the graph is too large");
         } else if callee.force_inline || callee.is_lambda_form {
             return Inline("the JDK asks for it");
-        } else if recursion > 1 {
+        } else if recursion > 1 + usize::from(size <= SMALL_RECURSION && call.graph_size < RECURSION_BUDGET) {
             return Call("it is recursive");
         } else if size <= TRIVIAL && call.frequency > 0.0 {
             return Inline("it is trivial");
@@ -55,7 +58,7 @@ impl Inliner for ProfileInliner {
         let is_adapter = |method| Some(vm.method(method)).is_some_and(|info| info.is_lambda_form || info.force_inline);
         let depth = call.callers.iter().filter(|&&(caller, _)| !is_adapter(caller)).count();
         let is_hot_edge = || call.callers.last().is_some_and(|&(caller, bci)| vm.is_hot_edge(caller, bci, call.callee));
-        let room = 1.0 - call.graph_size as f64 / BUDGET as f64;
+        let room = 1.0 - call.rival_size as f64 / BUDGET as f64;
         if call.frequency < WARM && (size > LARGE || !is_hot_edge()) {
             Call("the call is cold")
         } else if depth > MAX_DEPTH {

@@ -66,8 +66,7 @@ impl Code {
         let key @ (checks, in_lanes) = (self.checks(launch), launch.lane_bits > 0);
         let compile = || {
             let iteration = kernel.iteration(host.view(), checks, in_lanes)?;
-            let form =
-                DeviceKernel::compile(&iteration, &kernel.output, &host.place(), host.view(), &shared.diagnostics);
+            let form = DeviceKernel::compile(&iteration, &kernel.output, &host.place(), &shared.diagnostics);
             let form = Arc::new(form.map_err(for_now)?);
             let (loaded, device) = (Arc::clone(&form), Arc::clone(device));
             thread::Builder::new().name("gpu-load".into()).spawn(move || loaded.load(&device)).map_err(for_now)?;

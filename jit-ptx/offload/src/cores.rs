@@ -4,11 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
-use cortado_api::{Gang, Host, MethodRef, Outcome, Refusal, VmView};
+use cortado_api::{Gang, Host, Outcome, Refusal, VmView};
 use cortado_graph::ir::Type;
 use cortado_graph::kernel::{Checks, Kernel, Launch, Operator, Output, combine};
-use cortado_math::Native;
-use cortado_x64::{KernelFrame, NativeKernel, Substitute};
+use cortado_x64::{KernelFrame, NativeKernel};
 use parking_lot::Mutex;
 
 use crate::for_now;
@@ -66,7 +65,6 @@ impl CoreKernel {
             &kernel.batch(vm, checks)?,
             launch.arguments.len() + 4,
             (vm.target(), may_use_avx512),
-            &|it| substitute(vm, it),
         );
         code.map(Self).map_err(|bailout| for_now(bailout.0))
     }
@@ -161,28 +159,4 @@ impl Work<'_> {
             }
         }
     }
-}
-
-/// The function of `Math` that a method is.
-fn substitute(vm: &dyn VmView, method: MethodRef) -> Option<Substitute> {
-    macro_rules! on_bits {
-        ($name:ident($($argument:ident),*), $($parameter:pat),*) => {{
-            extern "C" fn function($($parameter: u64),*) -> u64 {
-                cortado_math::$name(Native, $(f64::from_bits($argument)),*).to_bits()
-            }
-            &(function as extern "C" fn(u64, u64) -> u64)
-        }};
-    }
-    let info = vm.method(method);
-    Some(match info.name {
-        _ if !info.is_jdk || info.class_name != "java/lang/Math" => return None,
-        "sin" => on_bits!(sin(x), x, _),
-        "cos" => on_bits!(cos(x), x, _),
-        "tan" => on_bits!(tan(x), x, _),
-        "exp" => on_bits!(exp(x), x, _),
-        "log" => on_bits!(log(x), x, _),
-        "log10" => on_bits!(log10(x), x, _),
-        "pow" => on_bits!(pow(x, y), x, y),
-        _ => return None,
-    })
 }

@@ -3,7 +3,7 @@
 use std::arch::asm;
 
 use cortado_api::abi::{MAX_ARGUMENTS, Target, ThreadState};
-use cortado_api::{Bailout, MethodRef, SubtypeTest};
+use cortado_api::{Bailout, SubtypeTest};
 use cortado_graph::ir::{Op, Test};
 use cortado_graph::kernel::Function;
 use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
@@ -12,9 +12,6 @@ use crate::optimising::{Entry, assembler, check_processor, generate};
 
 /// Where in `ThreadState::arguments` a kernel leaves how many values it returns, and then the values.
 pub(crate) const RESULTS: usize = MAX_ARGUMENTS / 2;
-
-/// What a kernel calls in place of a method. It has the same arguments and result, as bits.
-pub type Substitute = &'static extern "C" fn(u64, u64) -> u64;
 
 pub struct NativeKernel(ExecutableBuffer);
 
@@ -34,12 +31,10 @@ impl NativeKernel {
         function: &Function,
         arguments: usize,
         (target, may_use_avx512): (Target, bool),
-        substitute: &dyn Fn(MethodRef) -> Option<Substitute>,
     ) -> Result<Self, Bailout> {
         check_processor()?;
         let graph = &function.graph;
         let needs_the_vm = |node| match *graph.op(node) {
-            Op::Call { method, .. } => method.and_then(substitute).is_none(),
             Op::If { condition } | Op::Select { condition } => {
                 matches!(condition.test, Test::Subtype | Test::InstanceOf { how: SubtypeTest::General, .. })
             }
@@ -50,9 +45,8 @@ impl NativeKernel {
         if arguments > RESULTS || graph.nodes().any(needs_the_vm) {
             return Err(Bailout("the kernel needs the VM".into()));
         }
-        let address = |method| substitute(method).map_or(0, |function| std::ptr::from_ref(function) as u64);
         let (code, _) =
-            generate(graph, &function.schedule, assembler(target, may_use_avx512), Entry::Kernel(&address))?;
+            generate(graph, &function.schedule, assembler(target, may_use_avx512), Entry::Kernel, &|_| false)?;
         let install = || {
             let mut buffer = MutableBuffer::new(code.bytes.len())?;
             buffer.set_len(code.bytes.len());

@@ -10,5 +10,5 @@ mod masm;
 mod optimising;
 
 pub use baseline::BaselineCompiler;
-pub use kernel::{KernelFrame, NativeKernel, Substitute};
+pub use kernel::{KernelFrame, NativeKernel};
 pub use optimising::{GraphCompiler, processor_features};

@@ -5,7 +5,8 @@
 //! One convention serves every engine.
 //!
 //! - `r15` always holds the [`ThreadState`]. `rbx` holds the callee's [`MethodRef`](crate::MethodRef), whose first
-//!   word is its current entry point: every call is `call [rbx]`. Code may also call its own start directly.
+//!   word is its current entry point: a call is `call [rbx]`, or a [`DirectCall`](crate::DirectCall). So compiled
+//!   code cannot count on `rbx` when it is entered.
 //! - Each argument, the receiver first, is one 64-bit word, whatever its type. The first six go in `rdi`, `rsi`, `rdx`,
 //!   `rcx`, `r8` and `r9`. Argument `n >= 6` goes in `ThreadState::arguments[n]`, and the callee reads it before it
 //!   calls anything. The result is in `rax`.
@@ -21,6 +22,8 @@
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
+
+use crate::MathFunction;
 
 pub const REGISTER_ARGUMENTS: usize = 6;
 /// 255 from a descriptor, and an appendix.
@@ -230,7 +233,13 @@ impl Target {
         self.stubs + 8 * stub as u32
     }
 
+    /// The address of the word that holds the address of a function in the C convention. Its call is no site.
+    pub fn function(&self, function: MathFunction) -> u32 {
+        self.stubs + 8 * (Stub::COUNT as u32 + function as u32)
+    }
+
+    /// The words of the stubs, and then those of the functions.
     pub fn stub_table(&self) -> std::ops::Range<u32> {
-        self.stubs..self.stubs + 8 * Stub::COUNT as u32
+        self.stubs..self.stubs + 8 * (Stub::COUNT + MathFunction::ALL.len()) as u32
     }
 }

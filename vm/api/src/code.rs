@@ -22,6 +22,7 @@ pub struct CompiledCode {
     /// jumps there with the whole state in the frame's slots, and only `rbp`, `rsp` and `r15` set.
     pub entries: Vec<(u32, u32)>,
     pub null_checks: Vec<NullCheck>,
+    pub direct_calls: Vec<DirectCall>,
     pub assumptions: Vec<Assumption>,
     /// The object constants that the code or its states use.
     pub constants: Vec<ObjectConstant>,
@@ -46,6 +47,7 @@ impl CompiledCode {
         object: impl Fn(ObjectConstant) -> Option<ObjectConstant>,
     ) -> Option<()> {
         let (mut methods, mut objects, mut values) = (Vec::new(), Vec::from_iter(&mut self.constants), Vec::new());
+        methods.extend(self.direct_calls.iter_mut().map(|call| &mut call.callee));
         for state in &mut self.states {
             methods.push(&mut state.method);
             values.extend(state.slots.iter_mut().chain(&mut state.method_lock));
@@ -76,6 +78,17 @@ pub struct NullCheck {
     pub start: u32,
     pub end: u32,
     pub failed: u32,
+}
+
+/// A `call` with a 32-bit distance, which the runtime keeps aimed at the callee's compiled code while there is any.
+/// The instruction lies within an aligned block of 16 bytes, so that a running thread sees all of a change or none.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DirectCall {
+    pub callee: MethodRef,
+    /// The offset of the instruction after the call.
+    pub return_offset: u32,
+    /// The offset of code that jumps to the callee's entry point in the usual way. The call goes there at first.
+    pub detour: u32,
 }
 
 /// A call after which the runtime may look at the frame.

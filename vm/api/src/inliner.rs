@@ -15,6 +15,9 @@ pub struct InlineCandidate<'a> {
     pub known_arguments: usize,
     /// The nodes in the graph so far.
     pub graph_size: usize,
+    /// The nodes that have a claim to a budget before this call: all in code that runs about as often or more, an
+    /// estimate for the much hotter calls that are still to come, and a small share of those in colder code.
+    pub rival_size: usize,
 }
 
 /// A decision, and the reason that `--explain=inline` prints.

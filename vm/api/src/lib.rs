@@ -21,6 +21,7 @@ pub use collector::*;
 pub use compiler::*;
 pub use controller::*;
 pub use cortado_heap::ClassId;
+pub use cortado_math::Function as MathFunction;
 pub use diagnostics::*;
 pub use gang::{Gang, processors};
 pub use inliner::*;

@@ -6,28 +6,27 @@ use crate::Machine;
 use crate::pair::*;
 use crate::tables::{FULL_TURN, SINES, STEP_ANGLE, STEP_BITS, STEPS, TURNS_PER_RADIAN};
 
-/// Below this, the number of steps times a part of [`STEP_ANGLE`] is exact.
+/// Below this, [`STEP_ANGLE`] has enough bits for the reduction.
 const MODERATE: f64 = (1 << 20) as f64;
 
 /// `steps * 2 pi / STEPS + r`, with what the addition theorem needs of `r`.
 struct Angle<M: Machine> {
     steps: M::Word,
-    /// `sin r`, as a head and the rest.
+    /// `sin r`
     sine: Pair<M>,
     /// `cos r - 1`
     droop: M::Real,
 }
 
 /// Cody and Waite's reduction. Gives the steps in the low bits of the first number, and then `r`.
-#[inline]
+#[inline(always)]
 fn reduce_moderate<M: Machine>(m: M, x: M::Real) -> [M::Real; 3] {
-    let rounded = x * m.real(STEPS as f64 / TAU) + m.real(ROUNDER);
+    let rounded = m.fma(x, m.real(STEPS as f64 / TAU), m.real(ROUNDER));
     let minus_steps = m.real(ROUNDER) - rounded;
-    let [first, second, third, fourth] = STEP_ANGLE.map(|part| minus_steps * m.real(part));
-    let [r, first_error] = exact_sum(m, x + first, second);
-    let [r, second_error] = exact_sum(m, r, third);
-    let [r, r_small] = exact_sum(m, r, first_error + second_error + fourth);
-    [rounded, r, r_small]
+    let [second, second_error] = exact_product(m, minus_steps, m.real(STEP_ANGLE[1]));
+    // So many leading bits cancel that the first difference is exact.
+    let [r, error] = exact_sum(m, m.fma(minus_steps, m.real(STEP_ANGLE[0]), x), second);
+    [rounded, r, error + m.fma(minus_steps, m.real(STEP_ANGLE[2]), second_error)]
 }
 
 /// Payne and Hanek's reduction: only the bits of `1 / 2 pi` that give a fraction of a turn are multiplied.
@@ -61,46 +60,51 @@ fn reduce_huge<M: Machine>(m: M, x: M::Real) -> [M::Real; 3] {
 
 impl<M: Machine> Angle<M> {
     /// The angle `|x|`.
-    #[inline]
+    #[inline(always)]
     fn new(m: M, x: M::Real) -> Self {
         let x = m.abs(x);
-        let [rounded, r, r_small] =
-            m.branch(m.less(x, m.real(MODERATE)), || reduce_moderate(m, x), || reduce_huge(m, x));
+        let [rounded, r, r_small] = m.branch(
+            m.less(x, m.real(MODERATE)),
+            #[inline(always)]
+            || reduce_moderate(m, x),
+            || reduce_huge(m, x),
+        );
         let square = r * r;
-        let bend = r * square * polynomial(m, square, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
-        let droop = square * polynomial(m, square, [-1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0]);
-        Self { steps: m.bits(rounded), sine: shorten(m, [r, r_small + bend]), droop }
+        let bend = polynomial(m, square, [[-1.0 / 6.0, 1.0 / 120.0], [-1.0 / 5040.0, 1.0 / 362_880.0]]);
+        let droop = polynomial(m, square, [[-1.0 / 2.0, 1.0 / 24.0], [-1.0 / 720.0, 1.0 / 40_320.0]]);
+        Self { steps: m.bits(rounded), sine: [r, m.fma(r * square, bend, r_small)], droop: square * droop }
     }
 
     /// The sine, this many quarter turns further on.
-    #[inline]
+    #[inline(always)]
     fn sine(&self, m: M, quarters: u64) -> Pair<M> {
-        let [[sine, sine_tail], [cosine, cosine_tail]] = [quarters, quarters + 1].map(|quarters| {
-            row(m, &SINES, (self.steps + m.word(quarters * STEPS as u64 / 4)) & m.word(STEPS as u64 - 1))
-        });
-        let [r_head, r_tail] = self.sine;
-        let [sum, error] = ordered_sum(m, sine, cosine * r_head);
-        let small = (sine_tail + cosine_tail * (r_head + r_tail)) + cosine * r_tail + (sine + sine_tail) * self.droop;
+        let step = |quarters: u64| (self.steps + m.word(quarters * STEPS as u64 / 4)) & m.word(STEPS as u64 - 1);
+        let ([sine, sine_small], [cosine, cosine_small]) =
+            (row(m, &SINES, step(quarters)), row(m, &SINES, step(quarters + 1)));
+        let [r, r_small] = self.sine;
+        // The sum is within a factor of two of a sine that is not zero, so their difference is exact.
+        let sum = m.fma(cosine, r, sine);
+        let error = m.fma(cosine, r, sine - sum);
+        let small = m.fma(sine, self.droop, m.fma(cosine, r_small, m.fma(cosine_small, r, sine_small)));
         ordered_sum(m, sum, error + small)
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn sin<M: Machine>(m: M, x: M::Real) -> M::Real {
     times_sign(m, Angle::new(m, x).sine(m, 0)[0], x)
 }
 
-#[inline]
+#[inline(always)]
 pub fn cos<M: Machine>(m: M, x: M::Real) -> M::Real {
     Angle::new(m, x).sine(m, 1)[0]
 }
 
-#[inline]
+#[inline(always)]
 pub fn tan<M: Machine>(m: M, x: M::Real) -> M::Real {
     let angle = Angle::new(m, x);
     let (sine, cosine) = (angle.sine(m, 0), angle.sine(m, 1));
-    let estimate = head(m, sine[0] / cosine[0]);
-    let [cosine_head, cosine_tail] = shorten(m, cosine);
-    let remainder = (sine[0] - estimate * cosine_head) + (sine[1] - estimate * cosine_tail);
+    let estimate = sine[0] / cosine[0];
+    let remainder = m.fma(m.negate(estimate), cosine[0], sine[0]) + m.fma(m.negate(estimate), cosine[1], sine[1]);
     times_sign(m, estimate + remainder / cosine[0], x)
 }

@@ -39,6 +39,9 @@ pub trait Machine: Copy {
     fn with_bits(self, bits: Self::Word) -> Self::Real;
     /// The value of a word, taken as signed.
     fn convert(self, word: Self::Word) -> Self::Real;
+    /// `a * b + c`, rounded once.
+    fn fma(self, a: Self::Real, b: Self::Real, c: Self::Real) -> Self::Real;
+    fn negate(self, x: Self::Real) -> Self::Real;
     fn abs(self, x: Self::Real) -> Self::Real;
     fn floor(self, x: Self::Real) -> Self::Real;
     /// False with a NaN, as is [`Machine::equal`].
@@ -61,6 +64,8 @@ pub trait Machine: Copy {
 }
 
 /// The processor that runs this code.
+///
+/// All on the common paths is inlined by force, so that it is compiled with the processor features of its caller.
 #[derive(Clone, Copy)]
 pub struct Native;
 
@@ -69,72 +74,82 @@ impl Machine for Native {
     type Word = Wrapping<u64>;
     type Flag = bool;
 
-    #[inline]
+    #[inline(always)]
     fn real(self, value: f64) -> f64 {
         value
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(self, value: u64) -> Self::Word {
         Wrapping(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bits(self, x: f64) -> Self::Word {
         Wrapping(x.to_bits())
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_bits(self, bits: Self::Word) -> f64 {
         f64::from_bits(bits.0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn convert(self, word: Self::Word) -> f64 {
         word.0.cast_signed() as f64
     }
 
-    #[inline]
+    #[inline(always)]
+    fn fma(self, a: f64, b: f64, c: f64) -> f64 {
+        a.mul_add(b, c)
+    }
+
+    #[inline(always)]
+    fn negate(self, x: f64) -> f64 {
+        -x
+    }
+
+    #[inline(always)]
     fn abs(self, x: f64) -> f64 {
         x.abs()
     }
 
-    #[inline]
+    #[inline(always)]
     fn floor(self, x: f64) -> f64 {
         x.floor()
     }
 
-    #[inline]
+    #[inline(always)]
     fn less(self, a: f64, b: f64) -> bool {
         a < b
     }
 
-    #[inline]
+    #[inline(always)]
     fn equal(self, a: f64, b: f64) -> bool {
         a == b
     }
 
-    #[inline]
+    #[inline(always)]
     fn multiply_high(self, a: Self::Word, b: Self::Word) -> Self::Word {
         Wrapping(((u128::from(a.0) * u128::from(b.0)) >> 64) as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     fn funnel(self, high: Self::Word, low: Self::Word, count: Self::Word) -> Self::Word {
         Wrapping((((u128::from(high.0) << 64 | u128::from(low.0)) << count.0) >> 64) as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     fn look_up<const N: usize>(self, table: &'static Table, index: Self::Word) -> [Self::Word; N] {
         std::array::from_fn(|step| Wrapping(table.words[index.0 as usize + step]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn select(self, flag: bool, yes: f64, no: f64) -> f64 {
         if flag { yes } else { no }
     }
 
-    #[inline]
+    #[inline(always)]
     fn branch<const N: usize>(
         self,
         flag: bool,

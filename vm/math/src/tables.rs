@@ -43,16 +43,14 @@ pub static TURNS_PER_RADIAN: Table = Table {
 
 /// Its first part times any exponent is exact.
 pub const LN_2: [f64; 2] = split(ln(2, 1), 42);
-/// Its first part times any number of steps is exact.
-pub const LN_2_SHORT: [f64; 2] = split(ln(2, 1), 35);
 pub const LOG10_E: [f64; 2] = split(reciprocal(3 * ln(2, 1) + ln(5, 4)), 52);
 pub const FULL_TURN: [f64; 2] = split(2 * PI, 50);
 
-/// `2 pi / STEPS`, as three parts of 28 bits and the rest.
-pub const STEP_ANGLE: [f64; 4] = {
-    let (first, second, third, scale) = (cut(PI, 26), cut(PI, 54), cut(PI, 82), 2.0 / STEPS as f64);
-    let rest = real(PI - third) + PI_REST / ONE as f64;
-    [real(first) * scale, real(second - first) * scale, real(third - second) * scale, rest * scale]
+/// `2 pi / STEPS`, as two parts of 53 bits and the rest.
+pub const STEP_ANGLE: [f64; 3] = {
+    let (first, second, scale) = (cut(PI, 51), cut(PI, 104), 2.0 / STEPS as f64);
+    let rest = real(PI - second) + PI_REST / ONE as f64;
+    [real(first) * scale, real(second - first) * scale, rest * scale]
 };
 
 /// The words of a table with `$rows` rows of doubles.
@@ -85,7 +83,7 @@ const fn power_row(step: i128) -> [f64; 2] {
     split(sum, 52)
 }
 
-/// The sine of a step, with a first part of 26 bits. Zeros and ones are exact.
+/// The sine of a step. Zeros and ones are exact.
 const fn sine_row(step: i128) -> [f64; 2] {
     const HALF: i128 = STEPS as i128 / 2;
     let from_zero = HALF / 2 - (step % HALF - HALF / 2).abs();
@@ -95,7 +93,7 @@ const fn sine_row(step: i128) -> [f64; 2] {
         (sum, term, n) = (sum + term, -times(times(term, x), x) / (n * (n + 1)), n + 2);
     }
     let size = if from_zero == HALF / 2 { ONE } else { sum };
-    split(if step < HALF { size } else { -size }, 26)
+    split(if step < HALF { size } else { -size }, 53)
 }
 
 /// The reciprocal and the logarithm of a step.

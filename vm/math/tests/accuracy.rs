@@ -2,18 +2,28 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2, PI};
 
-use cortado_math::*;
+use cortado_math::Function::{self, *};
+use cortado_math::Native;
 
-type Function = fn(f64) -> f64;
+type Reference = fn(f64) -> f64;
 
-const FUNCTIONS: [(&str, Function, Function); 6] = [
-    ("sin", |x| sin(Native, x), libm::sin),
-    ("cos", |x| cos(Native, x), libm::cos),
-    ("tan", |x| tan(Native, x), libm::tan),
-    ("exp", |x| exp(Native, x), libm::exp),
-    ("log", |x| log(Native, x), libm::log),
-    ("log10", |x| log10(Native, x), libm::log10),
-];
+const FUNCTIONS: [(Function, Reference); 6] =
+    [(Sin, libm::sin), (Cos, libm::cos), (Tan, libm::tan), (Exp, libm::exp), (Log, libm::log), (Log10, libm::log10)];
+
+/// Also checks that the code for this processor gives the bits of the portable code.
+fn of_two(function: Function, x: f64, y: f64) -> f64 {
+    let (quick, portable) = (function.native()(x, y), function.apply(Native, x, y));
+    assert!(quick.to_bits() == portable.to_bits() || quick.is_nan() && portable.is_nan(), "{function:?}({x:e}, {y:e})");
+    quick
+}
+
+fn of(function: Function, x: f64) -> f64 {
+    of_two(function, x, 0.0)
+}
+
+fn pow(x: f64, y: f64) -> f64 {
+    of_two(Pow, x, y)
+}
 
 fn edges() -> impl Iterator<Item = f64> + Clone {
     let small = [0.0, 5e-324, f64::MIN_POSITIVE, 0.5, 1.0, 2.0, 2.5, 3.0, FRAC_PI_2, PI, 709.7, 709.8, 745.1, 745.2];
@@ -41,9 +51,10 @@ fn agree(a: f64, b: f64) -> bool {
 
 #[test]
 fn functions_of_one_argument_agree_with_libm() {
-    for (name, ours, theirs) in FUNCTIONS {
+    for (function, reference) in FUNCTIONS {
         for x in edges().chain(samples(1)) {
-            assert!(agree(ours(x), theirs(x)), "{name}({x:e}) is {:e}, not {:e}", ours(x), theirs(x));
+            let (ours, theirs) = (of(function, x), reference(x));
+            assert!(agree(ours, theirs), "{function:?}({x:e}) is {ours:e}, not {theirs:e}");
         }
     }
 }
@@ -56,17 +67,17 @@ fn pow_agrees_with_libm() {
     for (x, y) in edges.chain(samples(2).zip(samples(3).skip(2))).chain(nearly_overflowing) {
         // C makes these 1.
         let expected = if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) };
-        assert!(agree(pow(Native, x, y), expected), "pow({x:e}, {y:e}) is {:e}, not {expected:e}", pow(Native, x, y));
+        assert!(agree(pow(x, y), expected), "pow({x:e}, {y:e}) is {:e}, not {expected:e}", pow(x, y));
     }
 }
 
 #[test]
 fn representable_results_are_exact() {
-    (0..=22).for_each(|n| assert_eq!(log10(Native, 10_u128.pow(n) as f64), f64::from(n)));
-    samples(5).filter(|x| !x.is_nan()).for_each(|x| assert_eq!(pow(Native, x, 1.0), x));
+    (0..=22).for_each(|n| assert_eq!(of(Log10, 10_u128.pow(n) as f64), f64::from(n)));
+    samples(5).filter(|x| !x.is_nan()).for_each(|x| assert_eq!(pow(x, 1.0), x));
     for base in -300_i64..300 {
         for n in (0..53).filter(|&n| base.checked_pow(n).is_some_and(|power| power.unsigned_abs() < 1 << 53)) {
-            assert_eq!(pow(Native, base as f64, n.into()), base.pow(n) as f64, "{base} ^ {n}");
+            assert_eq!(pow(base as f64, n.into()), base.pow(n) as f64, "{base} ^ {n}");
         }
     }
 }
@@ -76,14 +87,14 @@ fn functions_are_monotonic_where_the_table_row_changes() {
     let check = |function: Function, middle: f64| {
         let start = (0..50).fold(middle, |x, _| x.next_down());
         assert!(
-            std::iter::successors(Some(start), |x| Some(x.next_up())).take(100).map(function).is_sorted(),
+            std::iter::successors(Some(start), |x| Some(x.next_up())).take(100).map(|x| of(function, x)).is_sorted(),
             "{middle}"
         );
     };
     let halves = |range: std::ops::Range<i32>| range.map(|step| f64::from(step) + 0.5);
-    halves(-300..300).for_each(|step| check(|x| exp(Native, x), step * LN_2 / 128.0));
-    halves(64..256).for_each(|step| check(|x| log(Native, x), step / 128.0));
-    halves(-32..32).for_each(|step| check(|x| sin(Native, x), step * PI / 64.0));
-    halves(-32..32).for_each(|step| check(|x| tan(Native, x), step * PI / 64.0));
-    halves(-64..0).for_each(|step| check(|x| cos(Native, x), step * PI / 64.0));
+    halves(-300..300).for_each(|step| check(Exp, step * LN_2 / 128.0));
+    halves(64..256).for_each(|step| check(Log, step / 128.0));
+    halves(-32..32).for_each(|step| check(Sin, step * PI / 64.0));
+    halves(-32..32).for_each(|step| check(Tan, step * PI / 64.0));
+    halves(-64..0).for_each(|step| check(Cos, step * PI / 64.0));
 }

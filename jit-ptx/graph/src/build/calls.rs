@@ -3,17 +3,19 @@
 use std::mem::offset_of;
 
 use cortado_api::abi::{InterfaceEntry, dispatch};
+use cortado_api::profile::TypeProfile;
 use cortado_api::{
     Assumption, CallInfo, ClassId, Initialisation, KnownValue, Linker, MethodRef, Selection, TrapReason,
 };
-use cortado_classfile::{Access as Modifiers, Instruction, InvokeKind, Kind, descriptor};
+use cortado_classfile::{Access as Modifiers, BlockId, Instruction, InvokeKind, Kind, descriptor};
 
-use super::{Builder, Built, Path, Stop, carry_on};
+use super::{Activation, Builder, Built, Path, Stop, carry_on};
 use crate::fold::{Check, constant_of};
-use crate::ir::{Access, BinaryOp, Cell, Exceptions, Location, NodeId, Null, Op, Stamp, Test, Type};
+use crate::ir::{Access, BinaryOp, Cell, Exceptions, Location, NodeId, Null, Op, OpKind, Stamp, Test, Type};
 
 /// A receiver class with a smaller share of the calls is not worth a test of its own.
 const LEAST_SHARE: f64 = 0.25;
+const MAX_STORED_CLASSES: usize = 5;
 
 /// An invoke whose arguments have been popped.
 #[derive(Clone, Copy)]
@@ -29,6 +31,33 @@ pub(super) struct Invoke<'b> {
 
 /// The paths on which a call returns, each with the result on its stack.
 pub(super) type Returns = Built<Vec<Path>>;
+
+pub(super) fn profile_of(classes: impl Iterator<Item = ClassId>) -> TypeProfile {
+    let mut profile = TypeProfile::default();
+    for class in classes {
+        match profile.classes.iter_mut().find(|(seen, _)| *seen == class) {
+            Some((_, count)) => *count += 1,
+            None => profile.classes.push((class, 1)),
+        }
+    }
+    profile.classes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    profile
+}
+
+impl Activation<'_> {
+    /// How often an invoke runs for each entry of the compiled code.
+    pub(super) fn call_frequency(&self, block: BlockId, bci: u32) -> f64 {
+        let relative = match self.profile {
+            Some(profile) if !self.info.is_lambda_form && (profile.entries() > 1 || self.is_running_loop) => {
+                let single = || profile.counts(bci).next().filter(|_| profile.at(bci).len() == 1);
+                let count = single().map_or_else(|| profile.types(bci).total(), u64::from);
+                count as f64 / f64::from(profile.entries().max(1))
+            }
+            _ => 8f64.powi(self.outline.loop_depth(block) as i32),
+        };
+        self.frequency * relative.max(self.least_share())
+    }
+}
 
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, instruction: Instruction<'_>) -> Returns {
@@ -55,24 +84,8 @@ impl Builder<'_> {
         let is_selected = call.selection != Selection::Direct;
         let named_class =
             is_selected.then(|| self.vm.resolve_class(self.top.method, pool.member(index).class)).flatten();
-        let (result, frequency) = (descriptor::result(site), self.call_frequency());
+        let (result, frequency) = (descriptor::result(site), self.top.call_frequency(self.top.block, self.top.bci));
         self.call(call, Invoke { arguments: &arguments, result, frequency, named_class })
-    }
-
-    fn call_frequency(&self) -> f64 {
-        let relative = match self.top.profile.filter(|profile| profile.entries() > 0 || self.callers.is_empty()) {
-            Some(profile) if !self.top.info.is_lambda_form && (profile.entries() > 1 || self.is_running_loop()) => {
-                let single = || profile.counts(self.top.bci).next().filter(|_| profile.at(self.top.bci).len() == 1);
-                let count = single().map_or_else(|| profile.types(self.top.bci).total(), u64::from);
-                count as f64 / f64::from(profile.entries().max(1))
-            }
-            _ => 8f64.powi(self.top.outline.loop_depth(self.top.block) as i32),
-        };
-        self.top.frequency * relative.max(self.top.least_share())
-    }
-
-    fn is_running_loop(&self) -> bool {
-        self.callers.is_empty() && self.compilation.request.loop_entry.is_some()
     }
 
     fn call(&mut self, call: CallInfo, invoke: Invoke<'_>) -> Returns {
@@ -143,8 +156,10 @@ impl Builder<'_> {
     /// Tests for the commonest receivers, and calls their targets. The current path is left with the others.
     fn call_profiled_targets(&mut self, call: CallInfo, invoke: Invoke<'_>, returns: &mut Vec<Path>) -> Built {
         let sampled = self.sampled_types(invoke.arguments[0]);
-        let is_complete = sampled.is_some() || self.complete_type_profile().is_some();
-        let profile = sampled.or_else(|| self.type_profile().filter(|_| invoke.named_class.is_some()));
+        let stored = self.stored_types(invoke.arguments[0]);
+        let is_complete = sampled.is_some() || stored.is_none() && self.complete_type_profile().is_some();
+        let least_share = if stored.is_some() { 0.0 } else { LEAST_SHARE };
+        let profile = sampled.or(stored).or_else(|| self.type_profile().filter(|_| invoke.named_class.is_some()));
         let Some(profile) = profile else { return Ok(()) };
         let (receiver, mut remaining) = (invoke.arguments[0], profile.total() as f64);
         let is_possible = |class| self.stamp(receiver).class().is_none_or(|known| self.vm.is_subtype(class, known));
@@ -163,12 +178,27 @@ impl Builder<'_> {
             if is_complete && index + 1 == seen.len() {
                 self.guard(has_class, TrapReason::TypeProfile)?;
                 return call_target(self);
-            } else if is_complete || share >= LEAST_SHARE {
+            } else if is_complete || share >= least_share {
                 self.when(has_class, count / (remaining + 1.0), call_target)?;
                 remaining -= count;
             }
         }
         Ok(())
+    }
+
+    /// The classes in a small array of this code's own making, if the receiver comes from it and some are new objects.
+    /// They say more than the profile of a method such as `Objects.hash`, which has seen every caller's arrays.
+    fn stored_types(&self, receiver: NodeId) -> Option<TypeProfile> {
+        let graph = &self.graph;
+        let array = (graph.kind(receiver) == OpKind::Load).then(|| graph.input(receiver, 0))?;
+        (graph.kind(array) == OpKind::NewArray && graph.integer(graph.input(array, 2)).is_some()).then_some(())?;
+        let stores =
+            graph.usages(array).iter().filter(|&&it| graph.kind(it) == OpKind::Store && graph.input(it, 0) == array);
+        let values: Vec<NodeId> = stores.map(|&store| graph.input(store, 2)).collect();
+        let has_new = values.iter().any(|&value| matches!(graph.kind(value), OpKind::Box | OpKind::NewInstance));
+        let mut profile = profile_of(values.iter().filter_map(|&value| self.stamp(value).exact_class()));
+        profile.others = values.len() as u32 - profile.total() as u32;
+        (has_new && profile.classes.len() <= MAX_STORED_CLASSES).then_some(profile)
     }
 
     /// Loads the target's `MethodRef` from the receiver's dispatch block.

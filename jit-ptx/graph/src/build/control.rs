@@ -50,55 +50,48 @@ impl Builder<'_> {
             self.join(std::mem::take(&mut paths))?;
             self.pass_gate(block, bci)?;
             self.begin_loop(block, bci);
+            paths.push(self.take_path());
         }
         if self.kernel.is_some() && !begins_loop && self.top.outline.ends_in_throw(self.top.code, block) {
             self.join(paths)?;
             self.begin_instruction(bci, block);
             return self.deoptimise(TrapReason::Exception);
         }
-        while bci < end {
+        while bci < end && !paths.is_empty() {
             let (instruction, next) = decode(&self.top.code.bytes, bci);
-            if paths.len() > 1 && self.is_better_unjoined(instruction, &paths) {
-                for path in paths {
-                    self.path = path;
-                    self.begin_instruction(bci, block);
-                    carry_on(self.execute(instruction, next))?;
+            if paths.len() == 1 {
+                self.resume(paths.pop())?;
+                self.step(instruction, [bci, next], block, &mut paths)?;
+            } else {
+                for group in self.group(instruction, bci, std::mem::take(&mut paths)) {
+                    self.join(group)?;
+                    self.step(instruction, [bci, next], block, &mut paths)?;
                 }
-                return Ok(());
-            }
-            if !paths.is_empty() {
-                self.join(std::mem::take(&mut paths))?;
-            }
-            self.begin_instruction(bci, block);
-            match instruction {
-                Instruction::Invoke(..) | Instruction::InvokeDynamic { .. } => {
-                    paths = self.invoke(instruction)?;
-                    if paths.is_empty() {
-                        return Ok(());
-                    }
-                }
-                _ => self.execute(instruction, next)?,
             }
             bci = next;
         }
-        if paths.is_empty() {
-            return self.jump(block + 1);
+        // The passes know more of a loop that has one way back.
+        if self.top.loops.contains_key(&(block + 1)) {
+            return self.join(paths).and_then(|()| self.jump(block + 1));
         }
         paths.into_iter().try_for_each(|path| self.extend(Some(path), |builder| builder.jump(block + 1)).map(drop))
     }
 
-    /// Whether to execute an instruction that ends its block once for each path. That way the constant that a
-    /// `boolean` method returns leads straight to one side of its caller's branch.
-    fn is_better_unjoined(&self, instruction: Instruction<'_>, paths: &[Path]) -> bool {
-        let is_constant = |path: &&Path| path.slots.last().is_some_and(|&top| self.graph.constant(top).is_some());
-        match instruction {
-            Instruction::Return(_) => self.top.lock == NodeId::ABSENT && !self.callers.is_empty(),
-            Instruction::Goto(target) => target > self.top.bci,
-            Instruction::If(Comparison::Zero | Comparison::Null, ..) => {
-                paths.iter().filter(is_constant).count() + 1 >= paths.len()
-            }
-            _ => false,
+    /// Executes an instruction on the current path, and adds the paths that go on after it to `going_on`.
+    fn step(
+        &mut self,
+        instruction: Instruction<'_>,
+        [bci, next]: [u32; 2],
+        block: BlockId,
+        going_on: &mut Vec<Path>,
+    ) -> Built {
+        self.begin_instruction(bci, block);
+        if let Instruction::Invoke(..) | Instruction::InvokeDynamic { .. } = instruction {
+            going_on.extend(carry_on(self.invoke(instruction))?.into_iter().flatten());
+        } else if carry_on(self.execute(instruction, next))?.is_some() {
+            going_on.push(self.take_path());
         }
+        Ok(())
     }
 
     fn begin_loop(&mut self, header: BlockId, bci: u32) {

@@ -35,11 +35,12 @@ impl Builder<'_> {
 
     /// Goes on where the check holds. Elsewhere the code deoptimises or, if that has happened before, throws.
     pub(super) fn require(&mut self, check: Check, exception: ImplicitException) -> Built {
-        let reason = match exception {
-            ImplicitException::NullPointer => TrapReason::NullCheck,
-            ImplicitException::ArrayIndex => TrapReason::RangeCheck,
-            ImplicitException::DivisionByZero => TrapReason::DivisionByZero,
-            ImplicitException::ClassCast | ImplicitException::ArrayStore => TrapReason::ClassCheck,
+        let (reason, class_name) = match exception {
+            ImplicitException::NullPointer => (TrapReason::NullCheck, "java/lang/NullPointerException"),
+            ImplicitException::ArrayIndex => (TrapReason::RangeCheck, "java/lang/ArrayIndexOutOfBoundsException"),
+            ImplicitException::DivisionByZero => (TrapReason::DivisionByZero, "java/lang/ArithmeticException"),
+            ImplicitException::ClassCast => (TrapReason::ClassCheck, "java/lang/ClassCastException"),
+            ImplicitException::ArrayStore => (TrapReason::ClassCheck, "java/lang/ArrayStoreException"),
         };
         if !self.has_trapped(reason) {
             return self.guard(check, reason);
@@ -52,7 +53,9 @@ impl Builder<'_> {
                 _ => [builder.graph.int(0); 2],
             };
             let (state, exceptions) = (builder.state_before(), builder.stub_exceptions());
-            let thrown = builder.append(Op::NewException { exception, exceptions }, &[state, a, b], Stamp::NON_NULL);
+            // With its class known the handler is too, and if that ignores the exception it is never made.
+            let stamp = builder.vm.jdk_class(class_name).map_or(Stamp::NON_NULL, Stamp::exactly);
+            let thrown = builder.append(Op::NewException { exception, exceptions }, &[state, a, b], stamp);
             builder.throw(thrown)
         })
     }

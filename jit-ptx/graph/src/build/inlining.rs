@@ -45,6 +45,7 @@ impl Builder<'_> {
         if self.callers.len() >= MAX_DEPTH || self.graph.ids_issued() > MAX_NODES / 2 {
             return Err("the compiler's limits are reached");
         }
+        let rival_size = self.rival_size(invoke.frequency);
         let callers: Vec<_> = self.activations().map(|frame| (frame.method, frame.bci)).collect();
         let is_known = |&&node: &&NodeId| {
             matches!(self.graph.kind(node), OpKind::Constant | OpKind::NewInstance | OpKind::NewArray)
@@ -56,6 +57,7 @@ impl Builder<'_> {
             frequency: invoke.frequency,
             known_arguments: invoke.arguments.iter().filter(is_known).count(),
             graph_size: self.graph.live_count(),
+            rival_size,
         };
         let reason = match self.compilation.inliner.decide(self.vm, &candidate) {
             InlineDecision::Inline(reason) => reason,
@@ -84,6 +86,7 @@ impl Builder<'_> {
         self.bind_arguments(invoke.arguments);
         self.refine_arguments(invoke.arguments);
         self.parse_from_start(invoke.arguments)?;
+        self.settle_spending();
         let caller = self.callers.pop().expect("the caller was just pushed");
         let Activation { throws, mut returns, info, .. } = std::mem::replace(&mut self.top, caller);
         self.set_position();

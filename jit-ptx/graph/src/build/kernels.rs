@@ -5,11 +5,11 @@ use cortado_api::{Bailout, ClassId, LiveHeap, MethodRef, TrapReason};
 use cortado_classfile::Kind;
 use cortado_heap::layout;
 
-use super::calls::Invoke;
+use super::calls::{Invoke, profile_of};
 use super::{Builder, Built, BuiltGraph, Stop, build_with, carry_on};
 use crate::fold::{Check, constant_of};
 use crate::ir::{BinaryOp, Cell, Location, NodeId, Op, OpKind, Stamp, Test, Type};
-use crate::kernel::{Shape, Source, Stage, Terminal, is_transcendental};
+use crate::kernel::{Shape, Source, Stage, Terminal};
 use crate::{Compilation, method_name, source_line};
 
 /// Added to the index of the parameter that stands for the value which a local has at the start of a turn.
@@ -179,7 +179,7 @@ impl Builder<'_> {
 
     /// Gives up at the first call that stays one, since most loops of an application soon come to such a call.
     pub(super) fn refuse_call_in_kernel(&self, method: Option<MethodRef>) -> Built {
-        if self.kernel.is_none() || method.is_some_and(|method| is_transcendental(self.vm, method)) {
+        if self.kernel.is_none() {
             return Ok(());
         }
         let callee = method.map_or(UNKNOWN_CALLEE.into(), |it| method_name(self.vm, it));
@@ -206,17 +206,9 @@ impl Builder<'_> {
 
     /// The classes that a kernel's receiver has among the values at hand.
     pub(super) fn sampled_types(&self, receiver: NodeId) -> Option<TypeProfile> {
-        let (samples, mut profile) = (self.kernel?, TypeProfile::default());
-        let heap = samples.heap?;
-        for class in
-            self.sample(samples, heap, receiver, MAX_SAMPLE_DEPTH).into_iter().map(|object| heap.class_of(object))
-        {
-            match profile.classes.iter_mut().find(|(seen, _)| *seen == class) {
-                Some((_, count)) => *count += 1,
-                None => profile.classes.push((class, 1)),
-            }
-        }
-        profile.classes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let (samples, heap) = self.kernel.and_then(|samples| Some((samples, samples.heap?)))?;
+        let objects = self.sample(samples, heap, receiver, MAX_SAMPLE_DEPTH);
+        let profile = profile_of(objects.into_iter().map(|object| heap.class_of(object)));
         (1..=MAX_SAMPLED_CLASSES).contains(&profile.classes.len()).then_some(profile)
     }
 

@@ -52,6 +52,14 @@ impl Outline {
         self.nest.loops_of(self.rank[block as usize]).any(|other| other == self.rank[header as usize])
     }
 
+    /// The block and the bci of each invoke, in the order in which they are parsed.
+    pub fn calls<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = (BlockId, u32)> + 'a {
+        self.flow.reverse_postorder().iter().flat_map(move |&block| {
+            let invokes = self.flow.instructions(code, block).filter(|it| matches!(it.1, Instruction::Invoke(..)));
+            invokes.map(move |(bci, _)| (block, bci))
+        })
+    }
+
     pub fn ends_in_throw(&self, code: &Code, block: BlockId) -> bool {
         matches!(self.flow.instructions(code, block).last(), Some((_, Instruction::Throw)))
     }

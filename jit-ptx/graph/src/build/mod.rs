@@ -1,6 +1,7 @@
 //! Turns bytecode into a graph by abstract interpretation. It folds, drops redundant checks and inlines as it goes,
 //! which is what makes a chain of method handles collapse.
 
+mod budget;
 mod calls;
 mod control;
 mod exceptions;
@@ -13,10 +14,13 @@ mod method;
 mod objects;
 mod path;
 mod switches;
+mod threading;
 mod types;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
+use budget::Spending;
 use cortado_api::profile::Profile;
 use cortado_api::{Assumption, Bailout, Level, MethodInfo, MethodRef, TrapReason, VmView};
 use cortado_classfile::{Access, Code, Kind, descriptor};
@@ -61,6 +65,10 @@ struct Activation<'a> {
     profile: Option<Profile<'a>>,
     /// How often the method runs for each entry of the compiled code.
     frequency: f64,
+    /// It is the compiled method, entered at a loop that is running.
+    is_running_loop: bool,
+    /// How often each call runs, with the rank of its block and its bci, ascending.
+    call_frequencies: OnceCell<Vec<((usize, u32), f64)>>,
     /// A branch here or in a callee has gone where the profile never saw it go, so low counts say little.
     is_surprised: bool,
     /// The state of the frame that waits for this one.
@@ -96,6 +104,7 @@ struct Builder<'a> {
     outlines: HashMap<MethodRef, Rc<Outline>>,
     /// Constant arrays whose elements never change once they are set, and to how many dimensions that goes.
     stable_arrays: HashMap<NodeId, usize>,
+    spending: Spending,
     assumptions: Vec<Assumption>,
     bytecode_bytes: usize,
 }
@@ -122,7 +131,8 @@ fn build_with<'a>(
     let outline = Rc::new(Outline::of(&vm.method(method)).map_err(|reason| Bailout(reason.into()))?);
     let mut graph = Graph::new(compilation.name.clone());
     let start = graph.add(Op::Start, &[], Stamp::Void);
-    let top = Activation::new(vm, method, outline, 1.0);
+    let is_running_loop = compilation.request.loop_entry.is_some();
+    let top = Activation { is_running_loop, ..Activation::new(vm, method, outline, 1.0) };
     let mut builder = Builder {
         compilation,
         vm,
@@ -135,6 +145,7 @@ fn build_with<'a>(
         callers: Vec::new(),
         outlines: HashMap::new(),
         stable_arrays: HashMap::new(),
+        spending: Spending::default(),
         assumptions: Vec::new(),
     };
     if let Err(Stop::Bailout(reason)) = enter(&mut builder) {
@@ -154,6 +165,8 @@ impl<'a> Activation<'a> {
             code: info.code.expect("a method with an outline has code"),
             profile: vm.profile(method),
             frequency,
+            is_running_loop: false,
+            call_frequencies: OnceCell::new(),
             is_surprised: false,
             caller: NodeId::ABSENT,
             call_position: None,

@@ -213,6 +213,8 @@ impl Builder<'_> {
             return first;
         }
         let inputs: Edges = [merge].into_iter().chain(values()).collect();
-        self.graph.add(Op::Phi, &inputs, stamp)
+        // What is learnt of a value must hold for every slot that has it.
+        let equal = self.graph.usages(merge).iter().copied().find(|&phi| self.graph.inputs(phi) == &inputs[..]);
+        equal.unwrap_or_else(|| self.graph.add(Op::Phi, &inputs, stamp))
     }
 }

@@ -1,5 +1,7 @@
 //! Operations on constants. Those that give a NaN are left to the processor, whose bits a program can see.
 
+use cortado_api::MathFunction;
+
 use crate::ir::{BinaryOp, Constant, Type, UnaryOp};
 
 fn float(value: f32) -> Option<Constant> {
@@ -99,4 +101,8 @@ pub(crate) fn binary(op: BinaryOp, a: Constant, b: Constant) -> Option<Constant>
         }
         _ => None,
     }
+}
+
+pub(super) fn transcendental(function: MathFunction, a: Constant, b: Constant) -> Option<Constant> {
+    double(function.native()(real(a)?, real(b)?))
 }

@@ -27,6 +27,9 @@ impl Graph {
         let evaluated = match *op {
             Op::Unary { op } => constant(0).and_then(|a| constants::unary(op, a)),
             Op::Binary { op } => constant(0).zip(constant(1)).and_then(|(a, b)| constants::binary(op, a, b)),
+            Op::Transcendental { function } => {
+                constant(0).zip(constant(inputs.len() - 1)).and_then(|(a, b)| constants::transcendental(function, a, b))
+            }
             _ => None,
         };
         if let Some(value) = evaluated.or(stamp.constant()) {

@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use cortado_api::abi::ImplicitException;
-use cortado_api::{BoxCache, ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap};
+use cortado_api::{BoxCache, ClassId, MathFunction, MethodRef, ObjectConstant, SubtypeTest, Trap};
 use cortado_classfile::Kind;
 use cortado_heap::layout;
 
@@ -115,6 +115,8 @@ spelled_enum! {
         Binary { op: BinaryOp },
         /// `(a, b, c)`: `a * b + c`, rounded once.
         FusedMultiplyAdd,
+        /// `(a)`, or for a power `(a, b)`: `Double`s, with the bits that `cortado-math` gives.
+        Transcendental { function: MathFunction },
         /// `(a, b, x, y)`: `x` if the condition holds, else `y`. They are both `Int` or both `Long`.
         Select { condition: Condition },
         /// `(vector loop)`: the lanes of its [`Step::Carried`] with this number, combined.

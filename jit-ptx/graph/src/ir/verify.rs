@@ -79,6 +79,7 @@ impl Graph {
             Op::Atomic { update: Update::CompareAndExchange | Update::CompareAndSet, .. } | Op::Select { .. } => (4, 4),
             Op::Guard { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::FusedMultiplyAdd => (3, 3),
             Op::NewArray { .. } | Op::NewException { .. } => (3, 3),
+            Op::Transcendental { .. } => (1, 2),
             Op::Copy { .. } => (5, 5),
             Op::Merge | Op::Loop | Op::Call { method: Some(_), .. } => (1, many),
             Op::Call { .. } | Op::NewMultiArray { .. } | Op::Phi => (2, many),

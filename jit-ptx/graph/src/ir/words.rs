@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cortado_api::abi::ImplicitException;
-use cortado_api::{BoxCache, ClassId, MethodRef, ObjectConstant, SubtypeTest, Trap, TrapReason};
+use cortado_api::{BoxCache, ClassId, MathFunction, MethodRef, ObjectConstant, SubtypeTest, Trap, TrapReason};
 
 use super::Probability;
 
@@ -135,6 +135,7 @@ macro_rules! spelled_by_name {
 }
 
 spelled_by_name! {
+    MathFunction: [Sin, Cos, Tan, Exp, Log, Log10, Pow];
     ImplicitException: [NullPointer, ArrayIndex, DivisionByZero, ClassCast, ArrayStore];
     SubtypeTest: [Exact, Interface, General].into_iter().chain((0..=u8::MAX).map(Display));
     TrapReason: [

@@ -16,19 +16,13 @@ use crate::passes::{
 use crate::{Compilation, Pass, Schedule, method_name, source_line};
 
 const MAX_NODES: usize = 8_000;
-const TRANSCENDENTAL: [&str; 7] = ["sin", "cos", "tan", "exp", "log", "log10", "pow"];
-
-pub(crate) fn is_transcendental(vm: &dyn VmView, method: MethodRef) -> bool {
-    let info = vm.method(method);
-    info.is_jdk && info.class_name == "java/lang/Math" && TRANSCENDENTAL.contains(&info.name)
-}
 
 struct InlineAll;
 
 impl Inliner for InlineAll {
-    fn decide(&self, vm: &dyn VmView, call: &InlineCandidate<'_>) -> InlineDecision {
+    fn decide(&self, _: &dyn VmView, call: &InlineCandidate<'_>) -> InlineDecision {
         let is_recursive = call.callers.iter().filter(|&&(caller, _)| caller == call.callee).count() > 1;
-        if is_recursive || call.graph_size > MAX_NODES || is_transcendental(vm, call.callee) {
+        if is_recursive || call.graph_size > MAX_NODES {
             InlineDecision::Call("a kernel cannot hold it")
         } else {
             InlineDecision::Inline("a kernel makes no calls")
@@ -118,8 +112,7 @@ fn obstacle(graph: &Graph, node: NodeId) -> Option<&'static str> {
         Op::Atomic { .. } | Op::Fence { .. } | Op::Pause | Op::CurrentThread | Op::ThreadState => {
             "deals with other threads"
         }
-        // The builder has refused every call but those of `Math`.
-        Op::Call { .. } | Op::Guard { .. } | Op::Divide { .. } | Op::Poll | Op::EntryCheck | Op::KeepAlive => {
+        Op::Guard { .. } | Op::Divide { .. } | Op::Poll | Op::EntryCheck | Op::KeepAlive => {
             return None;
         }
         ref op if !op.is_fixed() || op.begins_block() || op.ends_block() => return None,

@@ -22,7 +22,6 @@ mod variants;
 pub(crate) use candidates::plain_test;
 pub use candidates::{Candidate, candidate_loops};
 use cortado_api::{Assumption, MethodRef, ObjectConstant, Refusal};
-pub(crate) use function::is_transcendental;
 pub use loops::LoopKernel;
 pub use pipeline::{Pipeline, Shape};
 pub(crate) use pipeline::{Source, Stage, Terminal};
@@ -36,9 +35,8 @@ use crate::ir::{BinaryOp, Cell, Frozen, Graph, NodeId, Op, Stamp, Type};
 
 /// A graph that runs on no frame of the VM.
 ///
-/// It has no site but these, whose states are empty: `Guard` and `Deoptimise`, which make the iteration fail, and
-/// direct `Call`s of `Math`'s transcendental functions, which have no effect. It stores no reference, and has no access
-/// that is volatile. In the heap it accesses only fields, elements and lengths.
+/// Its only sites are `Guard` and `Deoptimise`, whose states are empty and which make the iteration fail. It stores no
+/// reference, and has no access that is volatile. In the heap it accesses only fields, elements and lengths.
 pub struct Function {
     pub graph: Frozen,
     pub schedule: Schedule,

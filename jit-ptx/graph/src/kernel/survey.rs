@@ -18,7 +18,7 @@ use crate::ir::{Access, BinaryOp, Cell, Graph, Location, NodeId, Op, OpKind, Tes
 /// For the estimates: the turns of a loop that does not count, and the cost of slow operations.
 const GUESSED_TURNS: f64 = 16.0;
 const SLOW_OPERATION: f64 = 8.0;
-const CALL: f64 = 40.0;
+const TRANSCENDENTAL: f64 = 40.0;
 /// Bounds on a loop's turns that are further apart say nothing.
 const KNOWN_TURNS: i128 = 1 << 30;
 
@@ -83,7 +83,7 @@ fn remainders_in(graph: &Graph) -> HashMap<NodeId, (NodeId, i64)> {
 impl Surveyor {
     pub fn new(graph: Graph, vm: &dyn VmView) -> Self {
         let cost = |&node: &NodeId| match graph.op(node) {
-            Op::Call { .. } => CALL,
+            Op::Transcendental { .. } => TRANSCENDENTAL,
             Op::Divide { .. } | Op::Unary { op: UnaryOp::SquareRoot } => SLOW_OPERATION,
             Op::Binary { op: BinaryOp::Divide | BinaryOp::Remainder } => SLOW_OPERATION,
             Op::If { .. } | Op::Load { .. } | Op::Store { .. } => 1.0,

@@ -62,7 +62,7 @@ fn settle<R>(graph: &mut Graph, vm: &dyn VmView, first: Vec<NodeId>, edit: impl 
 fn is_optional(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::Load { access } => !access.volatile,
-        Op::Divide { .. } | Op::CurrentThread | Op::ThreadState | Op::Box { .. } => true,
+        Op::Divide { .. } | Op::CurrentThread | Op::ThreadState | Op::Box { .. } | Op::NewException { .. } => true,
         op => !op.is_fixed(),
     }
 }
@@ -110,7 +110,9 @@ fn canonicalise(graph: &mut Graph, vm: &dyn VmView, node: NodeId) {
         Op::Divide { remainder } => graph.divide_by_constant(graph.input(node, 0), graph.input(node, 1), remainder),
         Op::KeepAlive if graph.stamp(graph.input(node, 0)) == Stamp::Null => return graph.remove(node),
         Op::Phi => phi(graph, vm, node),
-        Op::Unary { .. } | Op::Binary { .. } | Op::FusedMultiplyAdd | Op::Select { .. } => pure(graph, vm, node),
+        Op::Unary { .. } | Op::Binary { .. } | Op::FusedMultiplyAdd | Op::Transcendental { .. } | Op::Select { .. } => {
+            pure(graph, vm, node)
+        }
         _ => None,
     };
     if let Some(simpler) = simpler.filter(|&simpler| simpler != node) {

@@ -3,6 +3,7 @@
 mod barriers;
 mod body;
 mod canonicalise;
+mod classes;
 mod conditions;
 mod counted;
 mod duplicate;
@@ -21,6 +22,7 @@ mod vectorise;
 
 pub use barriers::{RemoveBarriers, size_without_barriers};
 pub use canonicalise::Canonicalise;
+pub use classes::ShareClasses;
 pub use conditions::RemoveChecks;
 use cortado_api::{Bailout, Level, VmView};
 pub(crate) use effects::AliasClass;
@@ -94,6 +96,7 @@ pub fn standard() -> Vec<Box<dyn Pass>> {
         Box::new(ConvertBranches),
         Box::new(Vectorise),
         Box::new(Unroll),
+        Box::new(ShareClasses),
         Box::new(RemoveBarriers),
         Box::new(SinkSums),
     ]

@@ -39,7 +39,8 @@ impl Pass for ConvertBranches {
 
 /// The operations that are done for one use of `value` alone.
 fn cost(graph: &Graph, value: NodeId, depth: usize) -> usize {
-    let is_arithmetic = matches!(graph.kind(value), OpKind::Unary | OpKind::Binary | OpKind::Select);
+    let is_arithmetic =
+        matches!(graph.kind(value), OpKind::Unary | OpKind::Binary | OpKind::Transcendental | OpKind::Select);
     match graph.usages(value) {
         [_] if is_arithmetic && (depth == MAX_COST || !graph.ty(value).is_integer()) => MAX_COST,
         [_] if is_arithmetic => {

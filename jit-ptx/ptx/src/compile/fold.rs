@@ -1,6 +1,5 @@
 //! One level of a reduction's tree. Each thread combines a run of rows from left to right, so operands keep their order.
 
-use cortado_api::VmView;
 use cortado_graph::kernel::{Operator, Reduction, Row};
 
 use super::entry::Entry;
@@ -13,12 +12,7 @@ use crate::footprint::{Footprint, Source};
 pub const FAN_IN: u64 = 32;
 
 /// The entry's own parameters are the rows and flags to fill, those to read, and how many there are to read.
-pub fn fold<'a>(
-    reductions: &[Reduction],
-    row: &Row,
-    vm: &dyn VmView,
-    footprint: &'a mut Footprint,
-) -> Lowered<Entry<'a>> {
+pub fn fold<'a>(reductions: &[Reduction], row: &Row, footprint: &'a mut Footprint) -> Lowered<Entry<'a>> {
     let mut entry = Entry::new(footprint);
     let out = &entry.out;
     let [rows, flags, term_rows, term_flags, term_count] =
@@ -51,7 +45,7 @@ pub fn fold<'a>(
                     1 => term.into(),
                     _ => entry.input(Source::Argument(index - 2), ty),
                 };
-                lower(&mut entry, vm, function, parameter, &mut |entry, values| entry.out.assign(total, values[0]))?;
+                lower(&mut entry, function, parameter, &mut |entry, values| entry.out.assign(total, values[0]))?;
             }
         }
     }

@@ -1,6 +1,5 @@
 //! A scheduled graph as PTX: its control flow and its values.
 
-use cortado_api::VmView;
 use cortado_graph::ScheduledBlock;
 use cortado_graph::ir::{BinaryOp, Condition, Constant, Graph, NodeId, NodeMap, Op, OpKind, Test, Type};
 use cortado_graph::kernel::Function;
@@ -19,7 +18,6 @@ pub type OnReturn<'a> = &'a mut dyn FnMut(&mut Entry<'_>, &[Operand]);
 pub struct Lowering<'a, 'b> {
     pub entry: &'a mut Entry<'b>,
     pub graph: &'a Graph,
-    vm: &'a dyn VmView,
     blocks: &'a [ScheduledBlock],
     values: NodeMap<Option<Value>>,
     labels: Vec<Option<Label>>,
@@ -30,7 +28,6 @@ pub struct Lowering<'a, 'b> {
 /// Writes the code of a graph where the entry stands. `parameter` supplies a parameter, given its index and type.
 pub fn lower(
     entry: &mut Entry<'_>,
-    vm: &dyn VmView,
     Function { graph, schedule }: &Function,
     mut parameter: impl FnMut(&mut Entry<'_>, usize, Type) -> Value,
     on_return: OnReturn<'_>,
@@ -49,7 +46,7 @@ pub fn lower(
         };
     }
     let (labels, is_bounded) = (vec![None; blocks.len()], vec![false; blocks.len()]);
-    let mut lowering = Lowering { entry, graph, vm, blocks, values, labels, is_bounded };
+    let mut lowering = Lowering { entry, graph, blocks, values, labels, is_bounded };
     lowering.declare_statics();
     let end = lowering.entry.out.label();
     for block in 0..blocks.len() {
@@ -144,10 +141,8 @@ impl Lowering<'_, '_> {
             }
             Op::Load { access } => self.load(node, access)?,
             Op::Store { access, .. } => return self.store(node, access).map(|()| None),
-            Op::Call { method: Some(method), .. } if !graph.op(node).ends_block() => {
-                let method = self.vm.method(method);
-                let result = math::call(out, &method, &self.operands(&graph.inputs(node)[1..]));
-                result.ok_or_else(|| format!("it calls {}.{}", method.class_name, method.name))?.into()
+            Op::Transcendental { function } => {
+                math::apply(out, function, input(0), input(graph.inputs(node).len() - 1)).into()
             }
             Op::Parameter { .. } => return Ok(self.values[node]),
             Op::Start | Op::Begin { .. } | Op::Merge | Op::Loop => return Ok(None),

@@ -2,8 +2,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Shl, Shr, Sub};
 
-use cortado_api::MethodInfo;
-use cortado_math::{Machine, Table};
+use cortado_math::{Function, Machine, Table};
 
 use super::writer::{Class, Operand, Writer, compute, emit};
 
@@ -11,23 +10,9 @@ use super::writer::{Class, Operand, Writer, compute, emit};
 #[derive(Clone, Copy)]
 pub struct Value<'a>(&'a Writer, Operand);
 
-/// Writes the body of `method`, if it is one of the functions.
-pub fn call(out: &Writer, method: &MethodInfo<'_>, arguments: &[Operand]) -> Option<Operand> {
-    if !method.is_jdk || method.class_name != "java/lang/Math" {
-        return None;
-    }
-    let arguments: Vec<_> = arguments.iter().map(|&argument| Value(out, argument)).collect();
-    let Value(_, result) = match (method.name, &arguments[..]) {
-        ("sin", &[x]) => cortado_math::sin(out, x),
-        ("cos", &[x]) => cortado_math::cos(out, x),
-        ("tan", &[x]) => cortado_math::tan(out, x),
-        ("exp", &[x]) => cortado_math::exp(out, x),
-        ("log", &[x]) => cortado_math::log(out, x),
-        ("log10", &[x]) => cortado_math::log10(out, x),
-        ("pow", &[x, y]) => cortado_math::pow(out, x, y),
-        _ => return None,
-    };
-    Some(result)
+/// Writes the body of a function.
+pub fn apply(out: &Writer, function: Function, x: Operand, y: Operand) -> Operand {
+    function.apply(out, Value(out, x), Value(out, y)).1
 }
 
 impl<'a> Machine for &'a Writer {
@@ -53,6 +38,14 @@ impl<'a> Machine for &'a Writer {
 
     fn convert(self, word: Value<'a>) -> Value<'a> {
         Value(self, self.cast(word.1, Class::Double))
+    }
+
+    fn fma(self, a: Value<'a>, b: Value<'a>, c: Value<'a>) -> Value<'a> {
+        Value(self, compute!(self, Class::Double, "fma.rn.f64", a.1, b.1, c.1))
+    }
+
+    fn negate(self, x: Value<'a>) -> Value<'a> {
+        Value(self, self.unary(cortado_graph::ir::UnaryOp::Negate, x.1))
     }
 
     fn abs(self, x: Value<'a>) -> Value<'a> {

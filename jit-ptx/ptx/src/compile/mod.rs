@@ -13,7 +13,7 @@ mod writer;
 
 use std::sync::{Arc, OnceLock};
 
-use cortado_api::{Diagnostics, MethodInfo, VmView};
+use cortado_api::{Diagnostics, MethodInfo};
 use cortado_classfile::{Kind, descriptor};
 use cortado_gpu::Device;
 use cortado_graph::ir::Type;
@@ -75,7 +75,6 @@ impl DeviceKernel {
         iteration: &Function,
         output: &Output,
         name: &str,
-        vm: &dyn VmView,
         diagnostics: &Diagnostics,
     ) -> Result<Self, Error> {
         let (row, reductions) = match output {
@@ -84,9 +83,9 @@ impl DeviceKernel {
             Output::Collect(row) => (Some(row.clone()), None),
         };
         let (mut footprint, entry) = (Footprint::default(), writer::identifier(name));
-        let body = body(iteration, row.as_ref(), vm, &mut footprint).map_err(Error::Unsupported)?.finish(entry.clone());
+        let body = body(iteration, row.as_ref(), &mut footprint).map_err(Error::Unsupported)?.finish(entry.clone());
         let fold = reductions.zip(row.as_ref()).map(|(reductions, row)| {
-            fold::fold(reductions, row, vm, &mut footprint).map(|fold| fold.finish(entry + "_fold"))
+            fold::fold(reductions, row, &mut footprint).map(|fold| fold.finish(entry + "_fold"))
         });
         let kernel = Self { body, fold: fold.transpose().map_err(Error::Unsupported)?, footprint, row };
         if diagnostics.dumps(name) {
@@ -109,19 +108,14 @@ impl DeviceKernel {
     }
 }
 
-fn body<'a>(
-    function: &Function,
-    row: Option<&Row>,
-    vm: &dyn VmView,
-    footprint: &'a mut Footprint,
-) -> Lowered<Entry<'a>> {
+fn body<'a>(function: &Function, row: Option<&Row>, footprint: &'a mut Footprint) -> Lowered<Entry<'a>> {
     let mut entry = Entry::new(footprint);
     let results = row.map(|row| (row, ["rows", "flags"].map(|name| entry.out.parameter(name, Class::Long))));
     let parameter = |entry: &mut Entry<'_>, index, ty| match index {
         0 => entry.number.into(),
         _ => entry.input(Source::Argument(index - 1), ty),
     };
-    lower(&mut entry, vm, function, parameter, &mut |entry, values| {
+    lower(&mut entry, function, parameter, &mut |entry, values| {
         if let Some((row, [rows, flags])) = results {
             store_row(entry, row, rows, values);
             emit!(entry.out, "st.global.u8 {}, {}", presence(entry, flags, entry.number), u8::from(!values.is_empty()));
@@ -131,7 +125,7 @@ fn body<'a>(
 }
 
 /// A static method as a module. Each thread calls it, and stores what it returns in `results`, under its own number.
-pub fn method_to_ptx(function: &Function, method: &MethodInfo<'_>, vm: &dyn VmView) -> Result<String, Error> {
+pub fn method_to_ptx(function: &Function, method: &MethodInfo<'_>) -> Result<String, Error> {
     let type_of = |descriptor| Type::of(Kind::of(descriptor));
     let result = type_of(descriptor::result(method.descriptor));
     if result == Type::Reference {
@@ -143,6 +137,6 @@ pub fn method_to_ptx(function: &Function, method: &MethodInfo<'_>, vm: &dyn VmVi
     let parameters = descriptor::parameters(method.descriptor).map(type_of).enumerate();
     let arguments: Vec<_> = parameters.map(|(index, ty)| entry.input(Source::Argument(index), ty)).collect();
     let on_return = &mut |entry: &mut Entry<'_>, values: &[Operand]| store_row(entry, &row, results, values);
-    lower(&mut entry, vm, function, |_, index, _| arguments[index], on_return).map_err(Error::Unsupported)?;
+    lower(&mut entry, function, |_, index, _| arguments[index], on_return).map_err(Error::Unsupported)?;
     Ok(entry.finish(writer::identifier(&format!("{}.{}", method.class_name, method.name))).text)
 }

@@ -5,9 +5,9 @@ use std::fmt::Debug;
 use cortado_api::Outcome;
 use cortado_graph::ir::Cell;
 use cortado_graph::kernel::{Output, Row};
-use cortado_math::Native;
+use cortado_math::Function;
 
-use crate::host::{MATH, array};
+use crate::host::array;
 use crate::{Rig, kernel};
 
 trait Number: Copy + Debug {
@@ -235,17 +235,11 @@ fn changes_of_width() {
 
 #[test]
 fn math_gives_the_bits_of_the_cpu() {
-    use cortado_math::{cos, exp, log, log10, pow, sin, tan};
-    let call = |name, arguments| {
-        let method = MATH.iter().position(|&known| known == name).unwrap();
-        format!(
-            "%next = Call method{method} Deoptimise ( %state {arguments} ) -> %return : R\n%return = Return ( %next )"
-        )
-    };
-    let functions: [fn(Native, f64) -> f64; 6] = [sin, cos, tan, exp, log, log10];
-    for (name, function) in MATH.into_iter().zip(functions) {
-        let nodes = format!("%x = Binary Multiply ( %a %b ) : R\n{}", call(name, "%x"));
-        check_nodes(&nodes, |a: f64, b: f64| Some(function(Native, a * b)));
+    for function in Function::ALL {
+        let (arguments, native) = (if function == Function::Pow { "%a %b" } else { "%x" }, function.native());
+        let nodes = format!(
+            "%x = Binary Multiply ( %a %b ) : R\n%y = Transcendental {function:?} ( {arguments} ) : R\n%next = Return ( %y )"
+        );
+        check_nodes(&nodes, |a: f64, b: f64| Some(native(if function == Function::Pow { a } else { a * b }, b)));
     }
-    check_nodes(&call("pow", "%a %b"), |a, b| Some(pow(Native, a, b)));
 }

@@ -3,10 +3,8 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use cortado_api::abi::Target;
-use cortado_api::profile::Profile;
 use cortado_api::*;
-use cortado_classfile::{Access, ClassFile, Kind, ParseOptions, tag};
+use cortado_classfile::Kind;
 use cortado_heap::{ObjRef, Shape, ShapeKind, layout, low_memory, shapes};
 
 /// The arrays whose elements have `1 << n` bytes come first, as classes `n + 1`.
@@ -14,8 +12,6 @@ pub const OBJECTS: ClassId = ClassId(5);
 /// It has an `int` at offset 8 and a reference at 12.
 pub const LINK: ClassId = ClassId(6);
 pub const SUB_LINK: ClassId = ClassId(7);
-/// `method0`, `method1` and so on.
-pub const MATH: [&str; 7] = ["sin", "cos", "tan", "exp", "log", "log10", "pow"];
 
 static TOP: LazyLock<AtomicUsize> = LazyLock::new(|| {
     let arrays = (0..4).map(|element_shift| ShapeKind::PrimitiveArray { element_shift });
@@ -124,66 +120,5 @@ impl Host for TestHost {
         fn renew(&mut Self, Lease) -> bool;
         fn end_lease(&mut Self, Lease);
         fn record_run(&mut Self, bool);
-    }
-}
-
-/// Knows the methods of [`MATH`].
-pub struct View(ClassFile);
-
-impl View {
-    pub fn new() -> Self {
-        let pool = [0, 3, tag::TEXT, 0, 1, b'M', tag::CLASS, 0, 1];
-        let bytes = [&[0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, 52][..], &pool, &[0, 1, 0, 2, 0, 2], &[0; 8]].concat();
-        Self(ClassFile::parse(bytes.into(), ParseOptions { trusted: true, max_major: 52, preview: false }).unwrap())
-    }
-}
-
-impl VmView for View {
-    fn method(&self, method: MethodRef) -> MethodInfo<'_> {
-        MethodInfo {
-            class: ClassId(0),
-            class_name: "java/lang/Math",
-            name: MATH[method.0 as usize],
-            descriptor: if method.0 == 6 { "(DD)D" } else { "(D)D" },
-            source_file: None,
-            access: Access::STATIC,
-            code: None,
-            pool: &self.0.pool,
-            is_jdk: true,
-            intrinsic_candidate: true,
-            force_inline: false,
-            dont_inline: true,
-            is_lambda_form: false,
-            linker: None,
-        }
-    }
-
-    never_called! {
-        fn target(&Self) -> Target;
-        fn class(&Self, ClassId) -> ClassInfo<'_>;
-        fn resolve_class(&Self, MethodRef, u16) -> Option<ClassId>;
-        fn resolve_field(&Self, MethodRef, u32) -> Option<FieldInfo<'_>>;
-        fn resolve_call(&Self, MethodRef, u32) -> Option<CallInfo>;
-        fn resolve_loadable(&Self, MethodRef, u16) -> Option<Loadable>;
-        fn class_of_descriptor(&Self, MethodRef, &str) -> Option<ClassId>;
-        fn array_of(&Self, ClassId) -> Option<ClassId>;
-        fn primitive_array(&Self, Kind) -> ClassId;
-        fn jdk_class(&Self, &str) -> Option<ClassId>;
-        fn field_at(&Self, ClassId, u32) -> Option<FieldInfo<'_>>;
-        fn is_subtype(&Self, ClassId, ClassId) -> bool;
-        fn select(&Self, ClassId, MethodRef) -> Option<MethodRef>;
-        fn unique_target(&Self, ClassId, MethodRef) -> Option<MethodRef>;
-        fn unique_subtype(&Self, ClassId) -> Option<ClassId>;
-        fn slot_value(&Self, ConstantSlot) -> Option<ObjectConstant>;
-        fn mirror_constant(&Self, ClassId) -> ObjectConstant;
-        fn class_of(&Self, ObjectConstant) -> ClassId;
-        fn described_class(&Self, ObjectConstant) -> Option<ClassId>;
-        fn array_length(&Self, ObjectConstant) -> Option<u32>;
-        fn read(&Self, ObjectConstant, u32, Kind) -> Option<KnownValue>;
-        fn linker_target(&Self, Linker, ObjectConstant) -> Option<CallInfo>;
-        fn profile(&Self, MethodRef) -> Option<Profile<'_>>;
-        fn has_trapped(&Self, MethodRef, u32, TrapReason) -> bool;
-        fn is_hot_edge(&Self, MethodRef, u32, MethodRef) -> bool;
-        fn optimised_size(&Self, MethodRef) -> Option<usize>;
     }
 }

@@ -13,7 +13,7 @@ use cortado_graph::Schedule;
 use cortado_graph::ir::Graph;
 use cortado_graph::kernel::{Effort, Function, Launch, Output};
 use cortado_ptx::{DeviceKernel, Error, Launcher};
-use host::{TestHost, View};
+use host::TestHost;
 
 /// `text` starts at `%first`.
 fn function(text: &str) -> Function {
@@ -25,7 +25,7 @@ fn function(text: &str) -> Function {
 /// `%number` is the iteration, and `%i` the same as an `Int`.
 fn kernel(text: &str, output: Output) -> DeviceKernel {
     let checked = function(&format!("%number = Parameter 0 : Long\n%i = Unary Convert Int ( %number ) : Int\n{text}"));
-    DeviceKernel::compile(&checked, &output, "Tést.kernel", &View::new(), &Diagnostics::default()).unwrap()
+    DeviceKernel::compile(&checked, &output, "Tést.kernel", &Diagnostics::default()).unwrap()
 }
 
 struct Rig {

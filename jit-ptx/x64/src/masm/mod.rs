@@ -47,6 +47,8 @@ pub struct MacroAssembler {
     pub may_fault: bool,
     /// The start and the end of each piece of such code, and where a fault leads.
     pub null_checks: Vec<[Label; 3]>,
+    /// The callee of each direct call, the address after the call, and its detour.
+    pub direct_calls: Vec<(MethodRef, Label, Label)>,
     /// Sixteen-byte constants, and jump tables, which follow the code.
     constants: Vec<(u128, Label)>,
     tables: Vec<(Label, Vec<Label>)>,
@@ -104,8 +106,8 @@ impl OutOfLine for MacroAssembler {
 
 impl MacroAssembler {
     pub fn new(target: Target) -> Self {
-        let (asm, null_checks, constants, tables) = Default::default();
-        Self { asm, target, vector_bytes: 32, may_fault: false, null_checks, constants, tables }
+        let (asm, null_checks, direct_calls, constants, tables) = Default::default();
+        Self { asm, target, vector_bytes: 32, may_fault: false, null_checks, direct_calls, constants, tables }
     }
 
     /// Emits code whose first access to memory faults if a reference is null, and then goes to `failed`.
@@ -202,6 +204,23 @@ impl MacroAssembler {
 
     pub fn load_method(&mut self, method: MethodRef) {
         self.mov_constant(CALLEE, method.0);
+    }
+
+    /// Makes a [`DirectCall`](cortado_api::DirectCall), and returns the address after it.
+    pub fn call_directly(&mut self, method: MethodRef) -> Label {
+        const CALL_BYTES: u8 = 5;
+        let shared = self.direct_calls.iter().rfind(|call| call.0 == method).map(|call| call.2);
+        let detour = shared.unwrap_or_else(|| {
+            self.cold(|masm| {
+                masm.load_method(method);
+                masm.jump_indirect(CALLEE.at(0));
+            })
+        });
+        self.align(16, CALL_BYTES - 1);
+        self.call(detour);
+        let after = self.here();
+        self.direct_calls.push((method, after, detour));
+        after
     }
 
     /// Calls the method in [`CALLEE`], and returns the address after the call.

@@ -1,7 +1,7 @@
 //! Encodes allocated LIR.
 
 use cortado_api::abi::MAX_COMPILED_FRAME;
-use cortado_api::{Bailout, CompiledCode, Location, NullCheck, OnException, Site, SiteFrame};
+use cortado_api::{Bailout, CompiledCode, DirectCall, Location, NullCheck, OnException, Site, SiteFrame};
 use regalloc2::{Inst, Output};
 
 use super::Entry;
@@ -27,7 +27,7 @@ pub fn emit(
     if frame_size > MAX_COMPILED_FRAME {
         return Err(Bailout(format!("a frame of {frame_size} bytes is too large")));
     }
-    let has_frame = lir.needs_frame || allocation.num_spillslots != 0 || matches!(entry, Entry::Loop);
+    let has_frame = lir.needs_frame || allocation.num_spillslots != 0 || entry == Entry::Loop;
     match entry {
         Entry::Loop => masm.lea(true, RSP, RBP.at(-(frame_size as i32))),
         _ if has_frame => masm.enter_frame(frame_size),
@@ -72,10 +72,13 @@ pub fn emit(
         }
     }
 
-    let null_checks = std::mem::take(&mut masm.null_checks);
+    let (null_checks, direct_calls) = (std::mem::take(&mut masm.null_checks), std::mem::take(&mut masm.direct_calls));
     let (code, length) = masm.finish()?;
     let null_checks = null_checks.into_iter().map(|labels| labels.map(|label| code.offset(label)));
     let null_checks = null_checks.map(|[start, end, failed]| NullCheck { start, end, failed }).collect();
+    let direct_call =
+        |(callee, after, detour)| DirectCall { callee, return_offset: code.offset(after), detour: code.offset(detour) };
+    let direct_calls = direct_calls.into_iter().map(direct_call).collect();
     let mut sites: Vec<_> = (sites.into_iter())
         .map(|((return_address, mut site), handler)| {
             if let (OnException::Pad(offset), Some(handler)) = (&mut site.on_exception, handler) {
@@ -88,7 +91,18 @@ pub fn emit(
     let embedded = |(offset, is_wide)| cortado_api::EmbeddedAddress { offset, is_wide };
     let addresses = code.addresses.map(|addresses| addresses.into_iter().map(embedded).collect());
     let states = tables.into_states();
-    Ok((CompiledCode { bytes: code.bytes, sites, states, null_checks, addresses, ..CompiledCode::default() }, length))
+    Ok((
+        CompiledCode {
+            bytes: code.bytes,
+            sites,
+            states,
+            null_checks,
+            direct_calls,
+            addresses,
+            ..CompiledCode::default()
+        },
+        length,
+    ))
 }
 
 /// The blocks that busy edges jump back to.

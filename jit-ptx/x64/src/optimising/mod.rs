@@ -50,7 +50,8 @@ unsafe impl Compiler for GraphCompiler {
         let mut masm = assembler(vm.target(), self.may_use_avx512);
         masm.may_fault = vm.catches_null_accesses();
         masm.list_addresses();
-        let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry)?;
+        let may_be_compiled = |method| Some(vm.method(method)).is_some_and(|it| it.code.is_some() && !it.dont_inline);
+        let (code, length) = generate(&optimised.graph, &optimised.schedule, masm, entry, &may_be_compiled)?;
         let code = CompiledCode {
             assumptions: optimised.assumptions,
             constants: optimised.constants,
@@ -63,13 +64,13 @@ unsafe impl Compiler for GraphCompiler {
 }
 
 /// How control reaches the code.
-#[derive(Clone, Copy)]
-pub(crate) enum Entry<'a> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Entry {
     Call,
     /// A running frame jumps in.
     Loop,
-    /// The code has no sites, and its parameters and results are in memory. This gives the record to call for a method.
-    Kernel(&'a dyn Fn(MethodRef) -> u64),
+    /// The code has no sites, and its parameters and results are in memory.
+    Kernel,
 }
 
 /// The code for a graph, and how many of its bytes are instructions.
@@ -78,8 +79,9 @@ pub(crate) fn generate(
     schedule: &Schedule,
     mut masm: MacroAssembler,
     entry: Entry,
+    may_be_compiled: &dyn Fn(MethodRef) -> bool,
 ) -> Result<(CompiledCode, usize), Bailout> {
-    let mut lir = lower::lower(graph, schedule, entry, &mut masm);
+    let mut lir = lower::lower(graph, schedule, entry, may_be_compiled, &mut masm);
     uses::remove_dead_instructions(&mut lir);
     uses::keep_states_alive(&mut lir);
     let allocation = registers::allocate(&lir)?;

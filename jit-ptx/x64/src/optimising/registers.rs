@@ -38,6 +38,13 @@ pub fn clobbered_by_calls() -> PRegSet {
     set
 }
 
+/// What a function in the C convention may overwrite.
+pub fn clobbered_by_c() -> PRegSet {
+    let mut set = clobbered_by_calls();
+    [RBX, R12, R13, R14].into_iter().for_each(|kept| set.remove(general(kept)));
+    set
+}
+
 pub fn frame_slot(slot: SpillSlot) -> Mem {
     RBP.at(OPTIMISED_RESERVED - 8 - 8 * slot.index() as i32)
 }

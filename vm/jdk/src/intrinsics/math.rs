@@ -1,6 +1,6 @@
 //! `Math`. The transcendental functions are those that GPU kernels use too, so that every engine gives the same bits.
 
-use cortado_math::Native;
+use cortado_math::Function;
 
 use crate::prelude::*;
 
@@ -10,13 +10,13 @@ pub fn register(natives: &mut Natives) {
     natives
         .class("java/lang/Math")
         .leaf("sqrt", square_root)
-        .leaf("sin", leaf!(|_, x: f64| cortado_math::sin(Native, x)))
-        .leaf("cos", leaf!(|_, x: f64| cortado_math::cos(Native, x)))
-        .leaf("tan", leaf!(|_, x: f64| cortado_math::tan(Native, x)))
-        .leaf("exp", leaf!(|_, x: f64| cortado_math::exp(Native, x)))
-        .leaf("log", leaf!(|_, x: f64| cortado_math::log(Native, x)))
-        .leaf("log10", leaf!(|_, x: f64| cortado_math::log10(Native, x)))
-        .leaf("pow", leaf!(|_, x: f64, y: f64| cortado_math::pow(Native, x, y)))
+        .leaf("sin", leaf!(|_, x: f64| Function::Sin.native()(x, x)))
+        .leaf("cos", leaf!(|_, x: f64| Function::Cos.native()(x, x)))
+        .leaf("tan", leaf!(|_, x: f64| Function::Tan.native()(x, x)))
+        .leaf("exp", leaf!(|_, x: f64| Function::Exp.native()(x, x)))
+        .leaf("log", leaf!(|_, x: f64| Function::Log.native()(x, x)))
+        .leaf("log10", leaf!(|_, x: f64| Function::Log10.native()(x, x)))
+        .leaf("pow", leaf!(|_, x: f64, y: f64| Function::Pow.native()(x, y)))
         .leaf("floor", leaf!(|_, x: f64| x.floor()))
         .leaf("ceil", leaf!(|_, x: f64| x.ceil()))
         .leaf("rint", leaf!(|_, x: f64| x.round_ties_even()))

@@ -325,6 +325,7 @@ impl Method {
     fn enter_at(&self, address: usize, after_leaf: bool) {
         self.own_entry.store(address, Ordering::Release);
         self.entry.store(if after_leaf { entry::leaf() } else { address }, Ordering::Release);
+        crate::jit::direct_calls::relink(self);
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The runtime's machine code for x86-64: every way into and out of a Java frame. `cortado_api::abi` has the rules.
 
-use std::arch::global_asm;
+use std::arch::{asm, global_asm};
 use std::ffi::c_void;
 use std::mem::offset_of;
 
@@ -451,6 +451,16 @@ pub(crate) fn stub_addresses() -> [usize; Stub::COUNT] {
     let mut addresses = std::array::from_fn(|number| first_stub() + STUB_BYTES * number);
     (addresses[Stub::Throw as usize], addresses[Stub::Copy as usize]) = (throw(), super::copy::address());
     addresses
+}
+
+/// Changes the target of a call that other threads may be running.
+///
+/// # Safety
+/// A [`DirectCall`](cortado_api::DirectCall) must end at `return_address`, within 2 GB of `target`.
+pub(crate) unsafe fn redirect_call(return_address: usize, target: usize) {
+    let distance = target.wrapping_sub(return_address) as u32;
+    // SAFETY: the caller vouches for the bytes. One store within a cache line is atomic, aligned or not.
+    unsafe { asm!("mov [{} - 4], {:e}", in(reg) return_address, in(reg) distance, options(nostack, preserves_flags)) };
 }
 
 /// The function that runs a leaf: where the processor allows, a copy that uses wide vectors.

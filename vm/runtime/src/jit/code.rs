@@ -7,16 +7,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use cortado_api::{
-    Assumption, ClassId, CompileRequest, CompiledCode, FrameState, Level, NullCheck, ObjectConstant, OptimisedSite,
-    Root, Site,
+    Assumption, ClassId, CompileRequest, CompiledCode, DirectCall, FrameState, Level, NullCheck, ObjectConstant,
+    OptimisedSite, Root, Site,
 };
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
 use crate::continuations::Layouts;
 use crate::jit::arena::Arena;
-use crate::jit::constant_cell;
 use crate::jit::view::Findings;
+use crate::jit::{constant_cell, direct_calls};
 use crate::objects::{RootCell, new_array};
 use crate::{Class, ClassRef, Method, Mutator, Throws};
 
@@ -35,6 +35,7 @@ pub(crate) struct Installed {
     states: Box<[FrameState]>,
     entries: Box<[(u32, u32)]>,
     null_checks: Box<[NullCheck]>,
+    pub(super) direct_calls: Box<[DirectCall]>,
     pub(super) assumptions: Box<[Assumption]>,
     pub(super) constants: Box<[ObjectConstant]>,
     /// The classes that the code names and that can be unloaded.
@@ -196,6 +197,7 @@ impl CodeCache {
             states: code.states.into(),
             entries: code.entries.into(),
             null_checks: code.null_checks.into(),
+            direct_calls: code.direct_calls.into(),
             assumptions: code.assumptions.into(),
             constants: code.constants.into(),
             classes: classes.into(),
@@ -209,6 +211,7 @@ impl CodeCache {
             layouts: OnceLock::new(),
         }));
         self.set_index(installed, installed);
+        direct_calls::link(installed);
         self.all.lock().push(installed);
         if let Some(mut map) = self.perf_map.as_ref() {
             let name = format!("{}.{}", method.class(), method.name).replace(char::is_control, "?");
@@ -222,6 +225,7 @@ impl CodeCache {
     /// # Safety
     /// The code must have been taken out of `all`, and nothing else may refer to it.
     pub unsafe fn free(&self, code: &'static Installed) {
+        direct_calls::unlink(code);
         self.set_index(code, std::ptr::null());
         self.arena.release(code.start, Self::footprint(code.size));
         // SAFETY: `add` made the box, and the caller vouches that this is the last reference.

@@ -5,6 +5,7 @@ mod cached;
 pub mod call_sites;
 mod code;
 mod compilation;
+pub(crate) mod direct_calls;
 pub(crate) mod faults;
 mod journal;
 mod offload;
@@ -17,8 +18,10 @@ mod view;
 use std::io;
 use std::sync::atomic::AtomicU32;
 
-use cortado_api::abi::{Stub, Target};
-use cortado_api::{Compiler, Constraints, Controller, Event, Level, MethodRef, ObjectConstant, Offloader, Policy};
+use cortado_api::abi::Target;
+use cortado_api::{
+    Compiler, Constraints, Controller, Event, Level, MathFunction, MethodRef, ObjectConstant, Offloader, Policy,
+};
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
@@ -67,9 +70,10 @@ impl Jit {
         class_table: u32,
     ) -> io::Result<Self> {
         let data = Arena::new(low_memory::reserve(DATA_BYTES)?, DATA_BYTES, size_of::<usize>());
-        let stubs = data.allocate(size_of::<[usize; Stub::COUNT]>()).expect("the arena is empty");
+        let table = [&entry::stub_addresses()[..], &MathFunction::ALL.map(|it| it.native() as usize)].concat();
+        let stubs = data.allocate(size_of_val(&table[..])).expect("the arena is empty");
         // SAFETY: the memory has just been allocated with this size.
-        unsafe { (stubs as *mut [usize; Stub::COUNT]).write(entry::stub_addresses()) };
+        unsafe { (stubs as *mut usize).copy_from_nonoverlapping(table.as_ptr(), table.len()) };
         Ok(Self {
             baseline,
             optimiser,

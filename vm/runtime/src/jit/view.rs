@@ -195,7 +195,9 @@ fn is_jdk_constant(field: &Field) -> bool {
     const PACKAGES: [&str; 5] =
         ["java/lang", "java/lang/invoke", "sun/invoke", "jdk/internal/foreign", "jdk/internal/foreign/layout"];
     let class = field.class();
-    let is_trusted = PACKAGES.contains(&class.package()) || class.name.contains("FieldUpdater$");
+    let is_trusted = PACKAGES.contains(&class.package())
+        || class.name.contains("FieldUpdater$")
+        || class.name.starts_with("java/util/Optional");
     class.loader.is_boot()
         && is_trusted
         && field.access.contains(Access::FINAL)

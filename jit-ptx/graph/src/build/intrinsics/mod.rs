@@ -89,6 +89,9 @@ impl Builder<'_> {
             }
             ("StringLatin1", "equals", [_, _]) if self.may_leave_cases() => self.latin1_equals(method, invoke)?,
             ("StringLatin1", "compareTo", [_, _]) if self.may_leave_cases() => self.latin1_compare(method, invoke)?,
+            ("StringLatin1", "indexOfChar", [_, _, _, _]) if self.may_leave_cases() => {
+                self.latin1_index_of(method, invoke)?
+            }
             ("StringUTF16", "getChar", &[bytes, index]) => self.load(utf16, [bytes, index], Stamp::of_cell(Cell::U16)),
             ("StringUTF16", "putChar", &[bytes, index, value]) => {
                 self.store(utf16, [bytes, index], value);
@@ -124,11 +127,7 @@ impl Builder<'_> {
         let hash = self.graph.binary_with(BinaryOp::And, word, layout::HASH_MASK.into());
         let is_unset = Check::new(Test::Equal, hash, self.graph.int(0));
         self.push(hash);
-        self.when(is_unset, 0.01, |builder| {
-            builder.path.slots.pop();
-            let returns = builder.emit_call(Some(method), &[], invoke)?;
-            builder.join(returns)
-        })?;
+        self.when(is_unset, 0.01, |builder| builder.ask_method(method, invoke))?;
         Ok(self.pop(Kind::Int))
     }
 }

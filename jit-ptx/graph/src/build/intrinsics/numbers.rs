@@ -1,6 +1,6 @@
 //! Arithmetic that has an instruction of its own.
 
-use cortado_api::MethodInfo;
+use cortado_api::{MathFunction, MethodInfo};
 use cortado_classfile::{Kind, descriptor};
 
 use super::Builder;
@@ -38,6 +38,9 @@ impl Builder<'_> {
             ("max", [_, _]) => Op::Binary { op: BinaryOp::Max },
             ("multiplyHigh", [_, _]) => Op::Binary { op: BinaryOp::MultiplyHigh },
             ("fma", [_, _, _]) => Op::FusedMultiplyAdd,
+            (name, _) if info.class_name == "java/lang/Math" => {
+                Op::Transcendental { function: MathFunction::named(name)? }
+            }
             _ => return None,
         };
         Some(self.graph.fold(op, arguments))

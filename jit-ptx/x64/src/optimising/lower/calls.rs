@@ -53,7 +53,7 @@ impl Lowering<'_> {
     /// Makes the current instruction the site of a node.
     pub(super) fn site(&mut self, node: NodeId, kind: SiteKind) {
         self.lir.needs_frame = true;
-        if let Entry::Kernel(_) = self.entry {
+        if self.entry == Entry::Kernel {
             return;
         }
         let (state, mark) = (self.graph.input(node, 0), self.lir.instructions.len() + 1);
@@ -91,7 +91,7 @@ impl Lowering<'_> {
             Op::Parameter { index } => Some((node, index as usize)),
             _ => None,
         });
-        let registers = if matches!(self.entry, Entry::Kernel(_)) { 0 } else { REGISTER_ARGUMENTS };
+        let registers = if self.entry == Entry::Kernel { 0 } else { REGISTER_ARGUMENTS };
         let (in_registers, in_memory): (Vec<_>, Vec<_>) = parameters.partition(|it| it.1 < registers);
         let words: Vec<_> =
             in_registers.iter().map(|&(node, index)| (node, self.word_in(node, ARGUMENT_REGISTERS[index]))).collect();
@@ -133,7 +133,7 @@ impl Lowering<'_> {
 
     pub(super) fn leave(&mut self, node: NodeId) {
         let mut values = self.graph.present_inputs(node);
-        if let Entry::Kernel(_) = self.entry {
+        if self.entry == Entry::Kernel {
             let count =
                 values.by_ref().zip(RESULTS + 1..).map(|(it, at)| self.write_word(thread_argument(at), it)).count();
             self.effect(move |masm, _| masm.store(true, thread_argument(RESULTS), count as i32));
@@ -168,12 +168,12 @@ impl Lowering<'_> {
         }
         let mut passed: Vec<_> =
             arguments.iter().zip(ARGUMENT_REGISTERS).map(|(&value, to)| (self.pass(value, to), to)).collect();
-        let callee = match (method, self.entry) {
-            (Some(method), Entry::Kernel(record)) => Passing::Constant(Constant::Long { value: record(method) as i64 }),
-            (Some(method), _) => Passing::Constant(Constant::Long { value: method.0 as i64 }),
-            (None, _) => self.pass(graph.input(node, 1), CALLEE),
-        };
-        passed.push((callee, CALLEE));
+        let direct = method.filter(|&method| (self.may_be_compiled)(method));
+        match method {
+            Some(_) if direct.is_some() => {}
+            Some(method) => passed.push((Passing::Constant(Constant::Long { value: method.0 as i64 }), CALLEE)),
+            None => passed.push((self.pass(graph.input(node, 1), CALLEE), CALLEE)),
+        }
         self.current.clobbers = clobbered_by_calls();
         if graph.ty(node) != Type::Void {
             self.current.clobbers.remove(general(RAX));
@@ -183,7 +183,10 @@ impl Lowering<'_> {
         let catches = graph.op(node).ends_block();
         self.effect(move |masm, at| {
             passed.into_iter().for_each(|(value, to)| value.emit(masm, at, to));
-            at.site(masm.call_method());
+            at.site(match direct {
+                Some(method) => masm.call_directly(method),
+                None => masm.call_method(),
+            });
             if catches {
                 at.jump(masm);
             }

@@ -1,11 +1,14 @@
 //! Floating-point arithmetic, with AVX's three operands.
 
+use cortado_api::MathFunction;
 use cortado_classfile::Arithmetic;
 use cortado_graph::ir::{BinaryOp, NodeId, Type, UnaryOp};
+use regalloc2::Operand;
 
 use super::Lowering;
 use crate::asm::*;
 use crate::masm::{FLOAT_SCRATCH, MacroAssembler, OutOfLine};
+use crate::optimising::registers::{clobbered_by_c, float};
 
 impl Lowering<'_> {
     pub(super) fn float_binary(&mut self, node: NodeId, op: BinaryOp) {
@@ -64,6 +67,21 @@ impl Lowering<'_> {
         let [a, b, c] = self.graph.operands(node);
         let (a, b, result) = (self.reg(a), self.rm(b), self.result_over(node, c));
         self.pure(move |masm, at| masm.emit_vex(form, at.xmm(result), at.xmm(a), at.rm(b)));
+    }
+
+    pub(super) fn transcendental(&mut self, node: NodeId, function: MathFunction) {
+        for (number, &argument) in (0..).zip(self.graph.inputs(node)) {
+            let value = self.value(argument);
+            self.operand(Operand::reg_fixed_use(value, float(Xmm(number))));
+        }
+        let result = self.name(node);
+        self.operand(Operand::reg_fixed_def(result, float(Xmm(0))));
+        self.current.clobbers = clobbered_by_c();
+        self.current.clobbers.remove(float(Xmm(0)));
+        // The frame aligns the stack.
+        self.lir.needs_frame = true;
+        let address = Mem::absolute(self.masm.target.function(function));
+        self.pure(move |masm, _| masm.call_indirect(address));
     }
 
     /// An operation whose operand or result is floating-point.

@@ -14,6 +14,7 @@ mod null_checks;
 mod operands;
 mod vectors;
 
+use cortado_api::MethodRef;
 use cortado_graph::ir::{Graph, NodeId, NodeMap, Op, OpKind, Type};
 use cortado_graph::{Schedule, ScheduledBlock};
 use dynasmrt::dynasm;
@@ -23,13 +24,20 @@ use super::Entry;
 use super::lir::{Block, Context, Instruction, Lir};
 use crate::masm::MacroAssembler;
 
-pub fn lower(graph: &Graph, schedule: &Schedule, entry: Entry, masm: &mut MacroAssembler) -> Lir {
+pub fn lower(
+    graph: &Graph,
+    schedule: &Schedule,
+    entry: Entry,
+    may_be_compiled: &dyn Fn(MethodRef) -> bool,
+    masm: &mut MacroAssembler,
+) -> Lir {
     let nodes = || schedule.blocks.iter().flat_map(|block| &block.nodes).map(|&node| graph.op(node));
     let has_sites = nodes().any(|op| op.has_state() && op.kind() != OpKind::EntryCheck);
     let values = graph.side_table(VReg::invalid());
     let mut lowering = Lowering {
         graph,
         entry,
+        may_be_compiled,
         masm,
         lir: Lir { blocks: Vec::new(), instructions: Vec::new(), is_reference: Vec::new(), values, needs_frame: false },
         current: Instruction::default(),
@@ -49,7 +57,9 @@ pub fn lower(graph: &Graph, schedule: &Schedule, entry: Entry, masm: &mut MacroA
 
 struct Lowering<'a> {
     graph: &'a Graph,
-    entry: Entry<'a>,
+    entry: Entry,
+    /// Whether a method's entry point can be compiled code, so that a direct call would have no detour to make.
+    may_be_compiled: &'a dyn Fn(MethodRef) -> bool,
     masm: &'a mut MacroAssembler,
     lir: Lir,
     /// The instruction whose operands are being gathered.
@@ -149,6 +159,7 @@ impl Lowering<'_> {
             Op::Binary { op } if is_float(node) => self.float_binary(node, op),
             Op::Binary { op } => self.integer_binary(node, op),
             Op::FusedMultiplyAdd => self.fused_multiply_add(node),
+            Op::Transcendental { function } => self.transcendental(node, function),
             Op::Select { condition } => self.select(node, condition),
             Op::Begin { .. } => graph.predecessor(node).into_iter().for_each(|split| self.take_result(split)),
             Op::Merge | Op::Loop | Op::Parameter { .. } | Op::Phi | Op::Constant { .. } | Op::Reduced { .. } => {}
