@@ -22,7 +22,6 @@ pub fn command() -> ExitCode {
         report(facts);
         process::abort()
     }));
-    crate::memory::speed_up_first_allocations();
     Jvm::new().command(true)
 }
 

@@ -67,15 +67,6 @@ fn group_limits(mount: &Path, groups: &str) -> impl Iterator<Item = usize> {
     files.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
 }
 
-/// Saves most of the page faults of loading classes. Huge pages for all of the allocator's memory would be wasted on
-/// the pages that each thread claims and barely uses.
-pub(crate) fn speed_up_first_allocations() {
-    const BYTES: usize = 14 << 20;
-    let probe = std::hint::black_box(Box::new(0_u8));
-    let start = &raw const *probe as usize;
-    cortado_heap::prefer_huge_pages(start..start + BYTES);
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

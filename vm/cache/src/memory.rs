@@ -92,6 +92,7 @@ struct File<'a> {
     most_in_a_run: usize,
     #[serde(borrow)]
     well_formed: Bytes<'a>,
+    script: Bytes<'a>,
     /// The fingerprints of the classes, by id.
     fingerprints: Bytes<'a>,
     classes: Vec<Bytes<'a>>,
@@ -106,6 +107,10 @@ struct Entry {
 }
 
 pub struct Memory {
+    /// The size of the file.
+    pub bytes: usize,
+    /// What the runtime can do ahead of the program, in its own encoding.
+    pub script: &'static [u8],
     /// By id, which starts at 1.
     entries: Vec<Entry>,
     /// The first copy that this run has not yet defined.
@@ -119,7 +124,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(contents: &'static [u8]) -> Self {
-        let File { most_in_a_run, well_formed, fingerprints, classes } = decode(contents);
+        let File { most_in_a_run, well_formed, script, fingerprints, classes } = decode(contents);
         let mapped = |Bytes(bytes): Bytes<'static>| if let Cow::Borrowed(bytes) = bytes { bytes } else { &[][..] };
         let entry = |(&fingerprint, stored)| Entry { fingerprint, stored, decoded: None, next_copy: None };
         let (well_formed, fingerprints) = (mapped(well_formed).as_chunks().0, mapped(fingerprints).as_chunks().0);
@@ -128,7 +133,17 @@ impl Memory {
         for (index, entry) in entries.iter_mut().enumerate().rev() {
             entry.next_copy = unclaimed.insert(entry.fingerprint, ClassId(index as u32 + 1));
         }
-        Memory { entries, unclaimed, well_formed, newly_well_formed: Vec::new(), claimed: 0, most_in_a_run }
+        let (bytes, script) = (contents.len(), mapped(script));
+        Memory {
+            bytes,
+            script,
+            entries,
+            unclaimed,
+            well_formed,
+            newly_well_formed: Vec::new(),
+            claimed: 0,
+            most_in_a_run,
+        }
     }
 
     /// Whether the class file with this digest passed the format checks in an earlier run.
@@ -169,7 +184,7 @@ impl Memory {
         Some(entry.decoded.get_or_insert_with(|| Box::new(decode(entry.stored))))
     }
 
-    pub fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self, script: &[u8]) -> Vec<u8> {
         let most_in_a_run = self.most_in_a_run.max(self.claimed);
         let bytes = |entry: &Entry| entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of);
         if self.entries.len() > STALENESS * most_in_a_run {
@@ -181,6 +196,7 @@ impl Memory {
         encode(&File {
             most_in_a_run,
             well_formed: Bytes(well_formed.into_flattened().into()),
+            script: Bytes(script.into()),
             fingerprints: Bytes(self.entries.iter().flat_map(|entry| entry.fingerprint).collect()),
             classes: self.entries.iter().map(bytes).collect(),
         })

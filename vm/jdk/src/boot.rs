@@ -17,6 +17,9 @@ known_fields! {
 /// Makes the current thread the main thread of a working Java system.
 pub fn boot(t: &mut Mutator) -> Throws<()> {
     classes::bootstrap(t)?;
+    if !is_loading_watched() {
+        t.start_forerunner();
+    }
     initialise(t, &["java/lang/String", "java/lang/System", "java/lang/Class"])?;
     threads::adopt_main_thread(t)?;
     initialise(t, &["java/lang/Module"])?;
@@ -39,6 +42,12 @@ pub fn boot(t: &mut Mutator) -> Throws<()> {
         launch::exit(t, 1);
     }
     crate::management::start_agent(t)
+}
+
+/// Whether something could tell when a boot class is loaded, or supply another.
+fn is_loading_watched() -> bool {
+    let (launch, has_patches) = (&library().launch, library().boot_classes.has_patches());
+    !launch.agents.is_empty() || launch.switches.logs_classes || !launch.boot_class_path.is_empty() || has_patches
 }
 
 fn initialise(t: &mut Mutator, names: &[&str]) -> Throws<()> {

@@ -110,6 +110,10 @@ impl BootClasses {
         self.appended.write().push(PathEntry::new(path.into()));
     }
 
+    pub fn has_patches(&self) -> bool {
+        !self.patches.is_empty()
+    }
+
     pub fn is_patched(&self, module: &str) -> bool {
         self.patches.contains_key(module)
     }

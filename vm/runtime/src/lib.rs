@@ -21,7 +21,7 @@ mod stress;
 pub mod threads;
 mod vm;
 
-pub use cache::{BootLayer, CachePlace, LambdaRecipe, StaticField};
+pub use cache::{BootLayer, CachePlace, Recipe, StaticField};
 pub use classes::{Class, ClassRef, Field, Loader, Method, Module, Version};
 pub use cortado_api::{Cause, HeapUsage};
 pub use exceptions::{Thrown, Throws};

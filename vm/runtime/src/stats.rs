@@ -55,6 +55,7 @@ stats! {
     count_reports "controller.reports",
     foreground_waits "controller.waits",
     cached_classes "cache.classes",
+    cached_foreruns "cache.foreruns",
     cached_objects "cache.objects",
     cached_verifications "cache.verifications",
     cached_lambdas "cache.lambdas",

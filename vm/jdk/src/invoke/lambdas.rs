@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use cortado_runtime::LambdaRecipe;
+use cortado_runtime::Recipe;
 use cortado_runtime::classes::{Definition, Hidden, define_class};
 
 use crate::invoke::member_name;
@@ -15,7 +15,7 @@ enum Progress {
     NotLinking,
     Linking,
     /// The cache lacks the class, and the JDK has been generating it since that moment.
-    Generating(LambdaRecipe, Instant),
+    Generating(Recipe, Instant),
 }
 
 thread_local!(static PROGRESS: Cell<Progress> = const { Cell::new(Progress::NotLinking) });
@@ -56,7 +56,7 @@ fn find(t: &mut Mutator, (caller, name, factory, erased, member, actual): Reques
     let types = [factory, erased, actual].map(|method_type| member_name::classes_of(method_type.obj(t)));
     let classes = [types.concat(), vec![method.class()]].concat();
     let the_rest = (name, types.map(|classes| classes.len()), method.index, member_name::kind_of(member.obj(t)));
-    let Some(recipe) = LambdaRecipe::new(caller, &classes, the_rest) else { return Ok(None) };
+    let Some(recipe) = Recipe::new(caller, &classes, the_rest) else { return Ok(None) };
     let Some(bytes) = recipe.recall() else {
         PROGRESS.set(Progress::Generating(recipe, Instant::now()));
         return Ok(None);

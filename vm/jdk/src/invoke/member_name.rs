@@ -3,6 +3,7 @@
 use cortado_classfile::handle_kind::*;
 use cortado_runtime::execution::linkers::{VMHOLDER, VMTARGET};
 
+use crate::invoke::forms;
 use crate::prelude::*;
 use crate::reflect::{boxes, members};
 
@@ -176,7 +177,10 @@ pub fn resolve(
     }
     let method = match search.find(kind) {
         Some(method) => method,
-        None if is_speculative => return Ok(None),
+        None if is_speculative => {
+            let Some(form) = forms::find(t, class, &text, &descriptor)? else { return Ok(None) };
+            return set_method(t, name, form, form.class(), false).map(|()| Some(name));
+        }
         None => return throw!(t, "NoSuchMethodError", "'{}'", Method::spell(class, &text, &descriptor)),
     };
     match search.check(t, caller, kind, method) {

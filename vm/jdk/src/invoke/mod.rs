@@ -1,5 +1,6 @@
 //! The VM's half of `java.lang.invoke`.
 
+pub mod forms;
 pub mod lambdas;
 pub mod link;
 pub mod member_name;

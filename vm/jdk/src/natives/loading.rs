@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use cortado_runtime::Module;
 use cortado_runtime::classes::{Definition, ExportTarget, Hidden, ModuleDescription, define_class};
 
+use crate::invoke::{forms, lambdas};
 use crate::natives::access_control;
 use crate::prelude::*;
 use crate::{image_classes, jni};
@@ -135,7 +136,10 @@ fn define_by_lookup(t: &mut Mutator, definition: LookupDefinition) -> Throws<Cla
     let bytes = slice_of(t, array, start, length)?;
     let class = define(t, loader, name, bytes, domain, (flags & HIDDEN != 0).then_some(hidden))?;
     if class.is_hidden {
-        crate::invoke::lambdas::note_definition(lookup, class);
+        lambdas::note_definition(lookup, class);
+        if class_data.is_none() {
+            forms::note_definition(class);
+        }
     }
     if initialise { class.initialise(t) } else { class.link(t) }?;
     Ok(class)

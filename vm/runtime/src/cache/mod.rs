@@ -1,6 +1,7 @@
 //! This run's part in the start-up cache: opening it, giving classes their ids, and writing it back.
 
 mod boot_layer;
+mod forerunner;
 mod recipe;
 mod subgraph;
 
@@ -15,11 +16,14 @@ use cortado_classfile::{ClassFile, Hierarchy, VerifyError};
 use parking_lot::Mutex;
 
 pub use self::boot_layer::{BootLayer, StaticField};
-pub use self::recipe::LambdaRecipe;
+use self::forerunner::Forerunner;
+pub use self::recipe::Recipe;
 use crate::{Class, ClassRef, Mutator, vm};
 
-/// The file is written again once the work that it would save is this share of the run.
+/// The program's file is written again once the work that it would save is this share of the run, and is more than
+/// the writing.
 const WORTH_WRITING: f64 = 0.02;
+const ENCODED_BYTES_PER_SECOND: f64 = 1e8;
 
 /// The boot archive grows only if that takes no longer than so many later runs would save.
 const RUNS_TO_PAY_BACK: u32 = 20;
@@ -35,6 +39,7 @@ pub struct CachePlace {
 pub(crate) struct Cache {
     place: CachePlace,
     pub archive: Archive,
+    pub forerunner: Forerunner,
     /// The JDK's classes that the archive lacks, and how long they took to read.
     unarchived: Mutex<(Vec<(ArchiveKey, &'static ClassFile)>, Duration)>,
     memory: Mutex<Memory>,
@@ -71,10 +76,12 @@ type Reader = fn(&Folder, Key) -> io::Result<&'static [u8]>;
 
 impl Cache {
     pub fn open(place: CachePlace, diagnostics: &Diagnostics) -> Self {
+        let memory = Memory::new(place.read(place.program, Folder::read, diagnostics));
         Cache {
+            forerunner: Forerunner::new(memory.script),
             archive: Archive::new(place.read(place.jdk, Folder::map, diagnostics)),
             unarchived: Mutex::default(),
-            memory: Mutex::new(Memory::new(place.read(place.program, Folder::read, diagnostics))),
+            memory: Mutex::new(memory),
             place,
             start: Instant::now(),
             new_work: AtomicU64::new(0),
@@ -136,21 +143,29 @@ impl Cache {
 }
 
 impl Mutator {
+    /// Has the boot classes of the last run loaded in the background. [`bootstrap`](crate::classes::bootstrap) comes
+    /// first.
+    pub fn start_forerunner(&self) {
+        vm().cache.as_ref().inspect(|cache| cache.forerunner.start());
+    }
+
     /// Writes the cache, if this run has learnt enough that is new.
     pub fn save_cache(&self) {
         let Some(cache) = &vm().cache else { return };
-        let worth_writing = cache.start.elapsed().mul_f64(WORTH_WRITING);
         let (classes, time) = std::mem::take(&mut *cache.unarchived.lock());
         let copying = Duration::from_secs_f64(cache.archive.bytes() as f64 / WRITTEN_BYTES_PER_SECOND);
         if time > copying / RUNS_TO_PAY_BACK {
             cache.place.write(cache.place.jdk, |folder, key| folder.write_parts(key, &cache.archive.with(&classes)));
         }
-        if Duration::from_nanos(cache.new_work.load(Relaxed)) < worth_writing {
+        let new_work = Duration::from_nanos(cache.new_work.load(Relaxed)) + cache.forerunner.staleness();
+        let encoding = Duration::from_secs_f64(cache.memory.lock().bytes as f64 / ENCODED_BYTES_PER_SECOND);
+        if new_work < cache.start.elapsed().mul_f64(WORTH_WRITING).max(encoding) {
             return vm().diagnostics.explain(Topic::Cache, || "too little of the program is new to write it");
         }
         cache.place.write(cache.place.program, |folder, key| {
             vm().classes.all().into_iter().for_each(|class| cache.store_profiles(class));
-            let contents = cache.memory.lock().encode();
+            let script = Forerunner::new_script();
+            let contents = cache.memory.lock().encode(&script);
             folder.write(key, &contents)
         });
     }

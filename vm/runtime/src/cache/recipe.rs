@@ -7,19 +7,20 @@ use cortado_cache::{Bytes, Fingerprint};
 
 use crate::{ClassRef, vm};
 
-/// All that the class of a lambda is generated from.
+/// All that the class of a lambda, or of a lambda form, is generated from.
 #[derive(Clone, Copy)]
-pub struct LambdaRecipe {
+pub struct Recipe {
+    /// The class with whose record it is kept.
     pub caller: ClassRef,
     fingerprint: Fingerprint,
 }
 
-impl LambdaRecipe {
+impl Recipe {
     /// `None` without a cache, or if it has no room for one of the classes.
     pub fn new(caller: ClassRef, classes: &[ClassRef], the_rest: impl Hash) -> Option<Self> {
         let (last_id, ids) = (vm().cache.as_ref()?.last_id(), Vec::from_iter(classes.iter().map(|class| class.id)));
         let fingerprint = cortado_cache::fingerprint((&ids, the_rest));
-        ids.iter().all(|id| id.0 <= last_id).then_some(LambdaRecipe { caller, fingerprint })
+        ids.iter().all(|id| id.0 <= last_id).then_some(Recipe { caller, fingerprint })
     }
 
     /// The class file that came of it before.

@@ -1,7 +1,7 @@
 //! What a method needs only once it is called. Most methods of most classes never are.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use cortado_classfile::{Code, Kind};
@@ -120,6 +120,10 @@ impl Method {
     #[inline]
     pub(crate) fn existing_tiers(&self) -> Option<&Tiers> {
         self.body.get()?.tiers.get().map(Box::as_ref)
+    }
+
+    pub(crate) fn has_been_interpreted(&self) -> bool {
+        self.body.get().is_some_and(|body| body.interpreted_calls.load(Relaxed) > 0)
     }
 
     pub fn line_at(&self, bci: u32) -> Option<u16> {

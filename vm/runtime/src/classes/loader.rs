@@ -195,6 +195,10 @@ impl Loader {
         t.scoped(|t| match self.handle(t) {
             Some(object) => self.ask(t, object, name),
             None => {
+                let _turn = vm().cache.as_ref().and_then(|cache| cache.forerunner.take_turn(t, name));
+                if let Some(class) = self.find(name) {
+                    return Ok(Some(class));
+                }
                 let Some(source) = vm().library.boot_class(name) else { return Ok(None) };
                 let definition =
                     Definition { loader: self, name: Some(name), source, protection_domain: None, hidden: None };

@@ -1,5 +1,7 @@
 //! The `java.lang.Class` of a class, which also holds its statics and resolved constants.
 
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
 use cortado_api::ClassId;
 use cortado_heap::layout::{ALIGNMENT, MIRROR_CLASS, MIRROR_REFERENCES, MIRROR_SIZE};
 
@@ -36,7 +38,9 @@ pub(super) fn attach(t: &Mutator, class: ClassRef, mirror: Handle, protection_do
     class.dispatch.set_mirror(mirror.address());
     class.mirror.set(Some(mirror));
     mirror.set_object(LOADER.offset(), class.loader.object(t));
-    mirror.set_object(MODULE.offset(), class.module.object(t));
+    // Either this sees the module's object, or `Module::adopt` sees the mirror.
+    fence(SeqCst);
+    class.module.object(t).inspect(|&module| mirror.set_object(MODULE.offset(), Some(module)));
     mirror.set_object(COMPONENT.offset(), class.component.map(|component| component.mirror_obj()));
     vm().library.complete_mirror(t, class, protection_domain);
 }

@@ -4,7 +4,8 @@ mod snapshot;
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use cortado_api::Root;
 use hashbrown::{HashMap, HashSet};
@@ -106,8 +107,8 @@ impl Loader {
     /// The module that a class of `package` joins when this loader defines it.
     pub fn module_of(&'static self, package: &str) -> &'static Module {
         // Only `java.base` runs until it has been defined.
-        let early = || Some(Module::java_base()).filter(|base| self.is_boot() && base.description.get().is_none());
-        self.named_module_of(package).or_else(early).unwrap_or(self.unnamed_module())
+        let early = Some(Module::java_base()).filter(|base| self.is_boot() && base.description.get().is_none());
+        self.named_module_of(package).or(early).unwrap_or(self.unnamed_module())
     }
 }
 
@@ -170,8 +171,10 @@ impl Module {
         self.object.set(Some(object));
         object.set(RECORD.offset(), std::ptr::from_ref(self) as i64);
         if self == Self::java_base() || self == vm().boot_loader.unnamed_module() {
-            for class in vm().classes.all().into_iter().filter(|class| class.module == self) {
-                class.mirror_obj().set_object(mirror::MODULE.offset(), Some(object));
+            fence(SeqCst);
+            let classes = vm().classes.all().into_iter().filter(|class| class.module == self);
+            for mirror in classes.filter_map(|class| class.mirror.untracked()) {
+                Obj::wrap(mirror).set_object(mirror::MODULE.offset(), Some(object));
             }
         }
     }
