@@ -1,7 +1,7 @@
 //! The command line at work: answering a query, or running a program.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, panic, process};
@@ -38,8 +38,8 @@ impl Jvm {
         start_log();
         match self.obey(is_libjvm) {
             Ok(()) => return ExitCode::SUCCESS,
-            Err(Error::NoProgram) => print(Stream::Error, HELP),
-            Err(error) => print(Stream::Error, &format!("Error: {error}\n")),
+            Err(Error::NoProgram) => Stream::Error.write(HELP),
+            Err(error) => Stream::Error.write(&format!("Error: {error}\n")),
         }
         ExitCode::FAILURE
     }
@@ -53,8 +53,8 @@ impl Jvm {
             options.cache.clear()?;
         }
         match &options.query {
-            Some(Query::Help(stream)) => print(*stream, HELP),
-            Some(Query::Plugins) => print(Stream::Output, &self.plugins.describe(&options)),
+            Some(Query::Help(stream)) => stream.write(HELP),
+            Some(Query::Plugins) => Stream::Output.write(&self.plugins.describe(&options)),
             Some(Query::MakeHome(folder)) if is_libjvm => make_home(folder, &options)?,
             Some(Query::MakeHome(_)) => return Err(Error::Start("only cortado itself can make a home".into())),
             None if (options.calibrate.is_some() || options.clears_cache) && options.program.is_none() => {}
@@ -86,12 +86,4 @@ pub(crate) fn check_jar(path: &str) -> Result<(), Error> {
     _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail));
     let is_archive = tail.windows(END_RECORD.len()).rev().any(|bytes| bytes == END_RECORD);
     if is_archive { Ok(()) } else { Err(refuse("Invalid or corrupt")) }
-}
-
-/// A reader that has left, as in `cortado --help | head -1`, is no error.
-fn print(stream: Stream, text: &str) {
-    _ = match stream {
-        Stream::Output => io::stdout().write_all(text.as_bytes()),
-        Stream::Error => io::stderr().write_all(text.as_bytes()),
-    };
 }

@@ -1,14 +1,15 @@
 //! The JNI invocation API: how the JDK's launchers, and other programs that load `libjvm.so`, make a VM.
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::{env, slice};
 
+use cortado_api::Stream;
 use cortado_home::{Jdk, Search};
 use cortado_jdk::jni_status::{BAD_VERSION, ERROR, EXISTS, OK};
 use cortado_jdk::{Hosted, is_jni_version};
+use cortado_runtime::threads::os;
 
 use crate::{Error, Jvm, Options};
 
@@ -63,7 +64,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut *const c_void, env: *mut *mut c_v
         }
         Err(Error::SecondVm) => EXISTS,
         Err(error) => {
-            eprintln!("Error: {error}");
+            Stream::Error.line(format_args!("Error: {error}"));
             ERROR
         }
     }
@@ -89,11 +90,5 @@ fn host_jdk() -> Result<Jdk, cortado_home::Error> {
 }
 
 pub(crate) fn own_file() -> Option<PathBuf> {
-    let mut facts = MaybeUninit::uninit();
-    // SAFETY: `dladdr` fills in the facts if it succeeds, and the file's name is a C string that stays.
-    let name = unsafe {
-        (libc::dladdr(own_file as *const c_void, facts.as_mut_ptr()) != 0)
-            .then(|| CStr::from_ptr(facts.assume_init().dli_fname))?
-    };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
+    os::file_holding(own_file as *const () as usize).map(|(file, _)| file.into())
 }

@@ -11,7 +11,7 @@ use cortado_api::{Collector, Controller, Inliner, Observer};
 use cortado_graph::Pass;
 use cortado_home::{Jdk, Search};
 use cortado_jdk::{Launch, Program, Ready};
-use cortado_runtime::Config;
+use cortado_runtime::{Config, faults};
 
 use crate::options::Stream;
 use crate::plugins::{Context, PluginError, Plugins};
@@ -148,7 +148,7 @@ impl Jvm {
         if HAS_VM.load(SeqCst) {
             return Err(Error::SecondVm);
         }
-        options.cancellations().iter().for_each(|sentence| eprintln!("cortado: {sentence}"));
+        options.cancellations().iter().for_each(|sentence| Stream::Error.line(format_args!("cortado: {sentence}")));
         outputs::open_journal(&mut options);
         let gpu = options.gpu();
         let config = Config { cache: cache::place(&options, &jdk, &program), ..self.plugins.config(&options, &gpu)? };
@@ -166,6 +166,7 @@ impl Jvm {
         };
         let (config, outputs) = outputs::prepare(&options, &jdk, gpu, config)?;
         self.on_exit.splice(..0, outputs);
+        let crash_settings = outputs::crash_settings(&options, &jdk);
         let launch = Launch {
             on_exit: self.on_exit,
             at_end: Box::new(at_end),
@@ -177,7 +178,7 @@ impl Jvm {
             agents: options.agents,
             max_direct_memory: options.sizes.direct_memory.map(|bytes| bytes as u64),
             switches: options.switches,
-            show_version: options.show_version.map(|stream| stream == Stream::Output),
+            show_version: options.show_version,
             program,
             inspector: emit_ptx::inspector,
             arguments: options.arguments,
@@ -185,7 +186,9 @@ impl Jvm {
         if let Program::Jar(path) = &launch.program {
             crate::command::check_jar(path)?;
         }
-        Ready::new(jdk, config, launch).map_err(Error::Start)
+        let vm = Ready::new(jdk, config, launch).map_err(Error::Start)?;
+        faults::report_crashes(crash_settings);
+        Ok(vm)
     }
 }
 

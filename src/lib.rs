@@ -12,6 +12,8 @@
 //!
 //! A plugin implements a trait of [`api`], or [`graph::Pass`], and is registered with [`Jvm`] under a name.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed stream")]
+
 mod cache;
 mod calibrate;
 mod command;

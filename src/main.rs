@@ -14,17 +14,30 @@ static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+unsafe extern "C" {
+    safe fn mi_option_set(option: c_int, value: c_long);
+}
+
 /// mimalloc keeps freed pages for a second, which is most of a short run. The compilers free many.
 fn return_memory_sooner() {
     const PURGE_DELAY: c_int = 15;
     const MILLISECONDS: c_long = 100;
-    unsafe extern "C" {
-        safe fn mi_option_set(option: c_int, value: c_long);
-    }
     mi_option_set(PURGE_DELAY, MILLISECONDS);
 }
 
+/// mimalloc reserves addresses by the gigabyte, and the C library 64 MB for each of many threads.
+fn save_address_space() {
+    const ARENA_RESERVE: c_int = 23;
+    const KILOBYTES: c_long = 64 << 10;
+    mi_option_set(ARENA_RESERVE, KILOBYTES);
+    // SAFETY: `mallopt` has no preconditions.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}
+
 fn main() -> std::process::ExitCode {
+    if cortado::heap::address_space_limit().is_some() {
+        save_address_space();
+    }
     return_memory_sooner();
     cortado::command()
 }

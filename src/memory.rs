@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use cortado_api::HeapOptions;
+use cortado_api::{HeapOptions, Stream};
 use cortado_heap::MAX_HEAP;
 
 use crate::Error;
@@ -21,7 +21,8 @@ impl Sizes {
             self.ram.unwrap_or_else(machine_memory) as f64 * self.ram_percentage.unwrap_or(DEFAULT_RAM_PERCENTAGE)
                 / 100.0
         };
-        let wanted = self.maximum_heap.unwrap_or_else(|| (share() as usize).min(MAX_HEAP).max(initial.unwrap_or(0)));
+        let most = || cortado_heap::address_space_for_heap().clamp(MIN_HEAP, MAX_HEAP);
+        let wanted = self.maximum_heap.unwrap_or_else(|| (share() as usize).min(most()).max(initial.unwrap_or(0)));
         if wanted < MIN_HEAP {
             return Err(Error::Size("Too small maximum heap"));
         }
@@ -29,7 +30,10 @@ impl Sizes {
             return Err(Error::Size("Initial heap size set to a larger value than the maximum heap size"));
         }
         if wanted > MAX_HEAP {
-            eprintln!("cortado: references have 32 bits, so the heap is limited to {} GB", MAX_HEAP >> 30);
+            Stream::Error.line(format_args!(
+                "cortado: references have 32 bits, so the heap is limited to {} GB",
+                MAX_HEAP >> 30
+            ));
         }
         let maximum = wanted.min(MAX_HEAP);
         Ok(HeapOptions { maximum, initial: initial.map(|bytes| bytes.min(maximum)), nursery: self.nursery, verify })

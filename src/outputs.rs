@@ -1,4 +1,4 @@
-//! The files that are written when the program ends: `--stats`, `--record-advice` and `--report`.
+//! The files that are written when the program ends: `--stats`, `--record-advice`, `--report` and the crash report.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,11 +6,12 @@ use std::path::Path;
 
 use cortado_adaptive::Recorder;
 use cortado_api::journal::Journal;
-use cortado_api::processors;
+use cortado_api::{Stream, processors};
 use cortado_gpu::Gpu;
 use cortado_home::Jdk;
 use cortado_jdk::Program;
 use cortado_runtime::Config;
+use cortado_runtime::faults::CrashSettings;
 
 use crate::{Error, Options, stats};
 
@@ -44,12 +45,22 @@ pub(crate) fn prepare(
     Ok((config, actions))
 }
 
+pub(crate) fn crash_settings(options: &Options, jdk: &Jdk) -> CrashSettings {
+    let (version, home, flags) = (env!("CARGO_PKG_VERSION"), jdk.home.display(), options.flags.join(" "));
+    let about = format!(
+        "Version: {version}\nJDK: {} in {home}\nFlags: {flags}\nProgram: {}",
+        jdk.release,
+        program_name(options)
+    );
+    CrashSettings { file: options.crash_file.clone(), about }
+}
+
 /// The file is made at once, so that a bad path is refused before the program runs.
 fn writer(path: &Path, contents: impl Fn() -> String + Send + Sync + 'static) -> Result<Action, Error> {
     let (file, path) = (File::create(path).map_err(|error| Error::File(path.into(), error.into()))?, path.to_owned());
     Ok(Box::new(move || {
         if let Err(error) = (&file).write_all(contents().as_bytes()) {
-            eprintln!("cortado: cannot write {}: {error}", path.display());
+            Stream::Error.line(format_args!("cortado: cannot write {}: {error}", path.display()));
         }
     }))
 }

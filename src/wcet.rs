@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cortado_api::Inliner;
+use cortado_api::{Inliner, Stream};
 use cortado_graph::ProfileInliner;
 use cortado_wcet_opt::{Analyser, CacheMode, MethodId, Program, TableModel, WcetInliner};
 
@@ -34,7 +34,7 @@ pub(crate) fn inliner(context: &Context<'_>) -> Result<Box<dyn Inliner>, PluginE
         Ok(Box::new(WcetInliner::new(analyser, &targets, Box::new(ProfileInliner))?))
     };
     Ok(for_targets().unwrap_or_else(|reason| {
-        eprintln!("cortado: there is no bound, so --inliner=profile is used: {reason}");
+        Stream::Error.line(format_args!("cortado: there is no bound, so --inliner=profile is used: {reason}"));
         Box::new(ProfileInliner)
     }))
 }

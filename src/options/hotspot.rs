@@ -135,6 +135,7 @@ impl Parser {
                 options.switches.processors = count.max(0).cast_unsigned().try_into().ok();
             }
             "UseAVX" => options.avoids_avx512 = value.parse::<u8>().map_err(|_| invalid("AVX level"))? < 3,
+            "ErrorFile" => options.crash_file = Some(value.into()),
             "OnOutOfMemoryError" => options.switches.on_out_of_memory.push(value.into()),
             _ => return Ok(false),
         }

@@ -84,12 +84,8 @@ impl Parser {
                 self.set_mode(Mode::Source)?;
             }
             "-?" | "-h" | "-help" | "--help" | "-X" | "--help-extra" => options.query = Some(Query::Help(stream)),
-            "-version" | "--version" => {
-                options.program = Some(Program::Version { to_stdout: stream == Stream::Output })
-            }
-            "-fullversion" | "--full-version" => {
-                options.program = Some(Program::FullVersion { to_stdout: stream == Stream::Output })
-            }
+            "-version" | "--version" => options.program = Some(Program::Version(stream)),
+            "-fullversion" | "--full-version" => options.program = Some(Program::FullVersion(stream)),
             "--list-modules" => options.inspected = Some(Program::ListModules),
             "-d" | "--describe-module" => options.inspected = Some(Program::DescribeModule(value("module name")?)),
             "--validate-modules" => {

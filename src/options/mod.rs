@@ -3,6 +3,7 @@
 mod cancellations;
 mod hotspot;
 mod java;
+mod locale;
 mod own;
 mod words;
 
@@ -11,6 +12,7 @@ use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+pub use cortado_api::Stream;
 use cortado_api::{Diagnostics, Level};
 use cortado_jdk::{Program, Switches};
 use words::Words;
@@ -21,13 +23,6 @@ use crate::plugins::{Device, Jit, Offload};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UsageError(String);
-
-/// Where help or a version goes: `-help` and `-version` use standard error, and their `--` forms standard output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Output,
-    Error,
-}
 
 /// What to do in place of running a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,6 +98,10 @@ pub struct Options {
     pub diagnostics: Diagnostics,
     pub stats: Option<PathBuf>,
     pub report: Option<PathBuf>,
+    /// `-XX:ErrorFile`.
+    pub crash_file: Option<String>,
+    /// Every option, without the values that may be secrets.
+    pub flags: Vec<String>,
 }
 
 /// A variable that holds options, with the note that `java` prints when it reads it.
@@ -152,11 +151,16 @@ impl Options {
     }
 }
 
+fn without_secret(flag: &str) -> String {
+    let may_hold_one = ["-D", "-javaagent:", "-XX:On"].iter().any(|start| flag.starts_with(start));
+    flag.split_once('=').filter(|_| may_hold_one).map_or_else(|| flag.into(), |(name, _)| format!("{name}=..."))
+}
+
 fn pick_up((variable, note): Variable) -> Result<(&'static str, Words), UsageError> {
-    let text = env::var_os(variable).map(|text| text.to_string_lossy().into_owned());
+    let text = env::var_os(variable).map(|text| locale::decode(text.as_encoded_bytes()));
     let text = text.filter(|text| !text.is_empty() || variable == LAUNCHER_OPTIONS.0);
     if let (Some(note), Some(text)) = (note, &text) {
-        eprintln!("{note} {variable}: {text}");
+        Stream::Error.line(format_args!("{note} {variable}: {text}"));
     }
     Ok((variable, Words::new(words::split_options(&text.unwrap_or_default(), variable)?)))
 }
@@ -184,7 +188,10 @@ impl Parser {
         {
             if !word.starts_with('-') {
                 self.options.program = Some(self.program(word));
-            } else if !own::apply(&mut self.options, &word)? {
+                break;
+            }
+            self.options.flags.push(without_secret(&word));
+            if !own::apply(&mut self.options, &word)? {
                 self.java_option(word, words)?;
             }
         }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 
 use super::UsageError;
+use super::locale::decode;
 
 pub(super) struct Words {
     rest: VecDeque<OsString>,
@@ -22,7 +23,7 @@ impl Words {
 
     pub fn next(&mut self) -> Result<Option<String>, UsageError> {
         while let Some(word) = self.rest.pop_front() {
-            let word = word.to_string_lossy().into_owned();
+            let word = decode(word.as_encoded_bytes());
             let may_expand = self.expands_files && self.from_file == 0;
             self.from_file = self.from_file.saturating_sub(1);
             match word.strip_prefix('@').filter(|path| may_expand && !path.is_empty()) {
@@ -57,7 +58,7 @@ impl Words {
 
 fn read(path: &str) -> Result<String, UsageError> {
     let bytes = fs::read(path).map_err(|error| UsageError(format!("could not open `{path}': {error}")))?;
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    Ok(decode(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
 }
 
 /// Splits the text of a variable or an options file, where only white space and quotes mean anything.

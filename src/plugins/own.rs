@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::{fs, thread};
 
 use cortado_adaptive::{Analytic, Counters, Eager, FormatError, Replay, Settings};
-use cortado_api::{Collector, Controller, Offloader, processors};
+use cortado_api::{Collector, Controller, Offloader, Stream, processors};
 use cortado_gc::{Accelerator, Generational, NoCollector};
 use cortado_gc_gpu::{GpuMarker, When};
 use cortado_graph::{NoInliner, ProfileInliner};
@@ -59,7 +59,9 @@ fn marker(context: &Context<'_>) -> Option<Box<dyn Accelerator>> {
     // Opening a device can take seconds, and the program need not wait for that.
     let opened = context.gpu.clone();
     _ = thread::Builder::new().name("gpu-open".into()).spawn(move || {
-        _ = opened.wait().inspect_err(|reason| eprintln!("cortado: --gc=gpu marks on the CPU: {reason}"));
+        _ = opened
+            .wait()
+            .inspect_err(|reason| Stream::Error.line(format_args!("cortado: --gc=gpu marks on the CPU: {reason}")));
     });
     Some(Box::new(GpuMarker::new(context.gpu.clone(), when)))
 }

@@ -1,5 +1,6 @@
-//! What operators do to a VM from outside: agents, signals, the JDK's tools, and updates of the JDK.
+//! What operators do to a VM from outside: agents, signals, the JDK's tools, limits, and updates of the JDK.
 
+mod strain;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the other suites use the rest")]
 mod support;

@@ -106,6 +106,14 @@ const SUITES: &[Suite] = &[
         more_modes: &[O2],
     },
     Suite {
+        name: "races",
+        folder: "tests/programs/races",
+        library: "tests/programs/lib",
+        options: "",
+        modes: &[DEFAULT],
+        more_modes: &[INTERPRETED, BASELINE, O0, O1, O2, DEOPT_STRESS, GC_STRESS],
+    },
+    Suite {
         name: "benches",
         folder: "benches",
         library: "benches/lib",

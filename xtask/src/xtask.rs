@@ -5,6 +5,7 @@ mod bundle;
 mod fuzz;
 mod jdk;
 mod jobs;
+mod load;
 mod outside;
 mod pip;
 mod ptxas;
@@ -38,6 +39,11 @@ Usage: cargo xtask <chore>
       --java-flags FLAGS  flags for java
       --suite NAME     those of a folder in benches/ instead, such as apps or startup
       --binary FILE    time this cortado and not a fresh release build
+  soak               run a server that keeps redeploying, and check that its memory stays flat
+      --minutes N      for so long (20)
+      --binary FILE    use this cortado and not a fresh release build
+  growth             measure time and memory on jobs of a usual size, and of ten times that
+      --binary FILE    use this cortado and not a fresh release build
   gpu-bundle         pack the GPU checks and benchmarks for a host without Rust or Java
       --binary FILE    pack this cortado and not a fresh release build
 
@@ -61,6 +67,8 @@ fn main() -> Result<()> {
         Some("embedding") => outside::check_embedding(&jdk::ensure()?),
         Some("fuzz") => fuzz::fuzz(arguments),
         Some("jobs") => jobs::jobs(arguments),
+        Some("soak") => load::soak(arguments),
+        Some("growth") => load::growth(arguments),
         Some("gpu-bundle") => bundle::bundle(arguments),
         Some("bench") => bench::bench(arguments),
         _ => {

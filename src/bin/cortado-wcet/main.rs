@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use arguments::{Arguments, Output, Verb};
+use cortado::api::Stream;
 use cortado::{Jvm, Options};
 use cortado_wcet_opt::report::{Bounds, Report};
 use cortado_wcet_opt::{Analyser, CycleCounter, JOP, derive_rows, optimise, write_jar};
@@ -35,7 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn succeeded(outcome: Outcome) -> bool {
-    outcome.inspect_err(|error| eprintln!("cortado-wcet: {error}")).is_ok()
+    outcome.inspect_err(|error| Stream::Error.line(format_args!("cortado-wcet: {error}"))).is_ok()
 }
 
 fn command(Arguments { verb, options, model, mode, output }: Arguments) -> Outcome {

@@ -1,10 +1,10 @@
 //! Where plugins explain their decisions and dump their work.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::Stream;
 use crate::journal::Journal;
 
 /// A subject of `--explain`.
@@ -39,9 +39,7 @@ impl Diagnostics {
     /// Prints a line on standard error if `topic` was asked for.
     pub fn explain<D: Display>(&self, topic: Topic, line: impl FnOnce() -> D) {
         if self.topics.contains(&topic) {
-            let line = format!("[{}] {}\n", topic.name(), line());
-            // A closed standard error is the program's business.
-            _ = std::io::stderr().write_all(line.as_bytes());
+            Stream::Error.line(format_args!("[{}] {}", topic.name(), line()));
         }
     }
 
@@ -56,7 +54,7 @@ impl Diagnostics {
         // File names are limited to 255 bytes, and the end tells the dumps of one method apart.
         let path = folder.join(&name[name.len().saturating_sub(200)..]);
         if let Err(error) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, contents)) {
-            eprintln!("cortado: cannot write {}: {error}", path.display());
+            Stream::Error.line(format_args!("cortado: cannot write {}: {error}", path.display()));
         }
     }
 }

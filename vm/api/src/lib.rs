@@ -2,6 +2,8 @@
 //!
 //! This crate is an API boundary: the runtime and the plugins both depend on it, and never on each other.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed stream")]
+
 pub mod abi;
 mod code;
 mod collector;
@@ -14,6 +16,7 @@ pub mod journal;
 mod observer;
 mod offload;
 pub mod profile;
+mod stream;
 mod view;
 
 pub use code::*;
@@ -27,4 +30,5 @@ pub use gang::{Gang, processors};
 pub use inliner::*;
 pub use observer::*;
 pub use offload::*;
+pub use stream::Stream;
 pub use view::*;

@@ -86,9 +86,9 @@ pub trait Host: LiveHeap {
     fn link_ahead(&mut self) -> bool;
     /// Set while another thread waits for this one to call [`Self::blocking`].
     fn stop_request(&self) -> &'static AtomicBool;
-    /// Runs `body` while no other thread can touch the heap, if that can be had without waiting for the collector.
-    /// `body` must not block, and should end soon once the flag that it is given is set.
-    fn alone(&self, body: &mut dyn FnMut(&'static AtomicBool));
+    /// Keeps every other thread from the heap until the result is dropped, if that takes no wait for the collector.
+    /// Nothing that lets the collector run may be called meanwhile.
+    fn alone(&self) -> Option<Box<dyn Solitude>>;
     /// How many other threads are running Java code.
     fn busy_threads(&self) -> usize;
 
@@ -166,4 +166,10 @@ pub unsafe trait Offloader: Send + Sync {
     fn watches(&self, method: &MethodInfo) -> bool;
     /// Runs the stream on which a watched method has been called, or else leaves it untouched.
     fn run_stream(&self, host: &mut dyn Host, terminal: MethodRef) -> Option<Answer>;
+}
+
+/// The other threads are stopped while this lasts.
+pub trait Solitude {
+    /// Set once one of them wants to go on. It should then end soon.
+    fn is_awaited(&self) -> &'static AtomicBool;
 }

@@ -99,7 +99,14 @@ impl Generational {
             policy,
         };
         let (regions, card_table, verifies) = (tables.regions, tables.cards.base(), options.verify);
-        Ok(Self { heap: Mutex::new(heap), gang: Gang::new("gc", threads), regions, card_table, verifies, diagnostics })
+        Ok(Self {
+            heap: Mutex::new(heap),
+            gang: Gang::new("Cortado gc", threads),
+            regions,
+            card_table,
+            verifies,
+            diagnostics,
+        })
     }
 
     fn verify(&self, when: &str, mutators: &mut dyn Mutators) {

@@ -94,8 +94,13 @@ pub mod shapes {
 
     impl Table {
         pub fn get() -> Self {
-            let reserve = || low_memory::reserve(MAX_CLASSES * size_of::<Shape>());
-            Self(*TABLE.get_or_init(|| reserve().expect("no memory for the shape table")))
+            Self::reserve().expect("the table is reserved with the heap")
+        }
+
+        pub(crate) fn reserve() -> std::io::Result<Self> {
+            let address =
+                TABLE.get().map_or_else(|| low_memory::reserve(MAX_CLASSES * size_of::<Shape>()), |&it| Ok(it))?;
+            Ok(Self(*TABLE.get_or_init(|| address)))
         }
 
         #[inline]

@@ -38,7 +38,7 @@ pub fn boot(t: &mut Mutator) -> Throws<()> {
     t.restart_hashes();
     if agents::start_all(t).is_err() {
         crate::jni::describe_exception(t, ())?;
-        eprintln!("Error: processing of -javaagent failed");
+        Stream::Error.line(format_args!("Error: processing of -javaagent failed"));
         launch::exit(t, 1);
     }
     crate::management::start_agent(t)

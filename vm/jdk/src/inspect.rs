@@ -1,7 +1,5 @@
 //! Showing a method to a compiler in place of running a program.
 
-use std::io::Write;
-
 use cortado_api::{MethodRef, VmView};
 use cortado_classfile::{instructions, op};
 
@@ -27,8 +25,7 @@ pub(crate) fn run(t: &mut Mutator, class: &str, name: &str, inspector: Inspector
     };
     resolve_reachable(t, method).map_err(|_| first_line_of_failure(t))?;
     let text = vm().with_view(t, method, |view| inspector(view, method.as_ref()))?;
-    // A reader that has left is no error.
-    _ = std::io::stdout().write_all(text.as_bytes());
+    Stream::Output.write(&text);
     Ok(())
 }
 
@@ -37,8 +34,7 @@ fn first_line_of_failure(t: &Mutator) -> String {
 }
 
 fn load(t: &mut Mutator, class: &str) -> Throws<ClassRef> {
-    let system = t.call_named("java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;", &[])?;
-    Loader::of(system.object().map(|loader| loader.obj(t))).load(t, &class.replace('.', "/"))
+    Loader::of(Some(system_loader(t)?.obj(t))).load(t, &class.replace('.', "/"))
 }
 
 /// Resolves and initialises what running the method would, since a compiler does neither.

@@ -33,13 +33,9 @@ pub enum Program {
         method: String,
     },
     /// Nothing: print the version.
-    Version {
-        to_stdout: bool,
-    },
+    Version(Stream),
     /// Nothing: print the version in one line.
-    FullVersion {
-        to_stdout: bool,
-    },
+    FullVersion(Stream),
     ListModules,
     DescribeModule(String),
     /// Nothing at all: the class library only starts.
@@ -77,8 +73,8 @@ pub struct Launch {
     pub agents: Vec<String>,
     pub max_direct_memory: Option<u64>,
     pub switches: Switches,
-    /// Print the version first: on standard output if true, and on standard error if false.
-    pub show_version: Option<bool>,
+    /// Where to print the version first.
+    pub show_version: Option<Stream>,
     pub program: Program,
     pub arguments: Vec<OsString>,
     pub inspector: Inspector,
@@ -108,7 +104,8 @@ pub struct Hosted {
 
 impl Ready {
     pub fn new(jdk: Jdk, config: Config, launch: Launch) -> Result<Ready, String> {
-        Vm::start(config, OpenJdk::open(jdk, launch)?).map_err(|error| error.to_string())?;
+        Vm::start(config, OpenJdk::open(jdk, launch)?)
+            .map_err(|error| format!("Could not reserve enough space for classes and code: {error}"))?;
         signals::prepare();
         jni::invocation::EXISTS.store(true, SeqCst);
         Ok(Ready(()))
@@ -147,7 +144,7 @@ fn boot_here() -> Mutator {
 }
 
 pub(crate) fn fail_to_start(reason: &str) -> ! {
-    println!("Error occurred during initialization of VM\n{reason}");
+    exceptions::announce_failed_start(reason);
     end(1)
 }
 
@@ -167,7 +164,7 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
     if let Program::Inspect { class, method } = &launch.program
         && let Err(problem) = inspect::run(t, class, method, launch.inspector)
     {
-        eprintln!("Error: {problem}");
+        Stream::Error.line(format_args!("Error: {problem}"));
         exit(t, 1);
     }
     let Some((mode, target)) = launch.program.target(jdk) else { return Ok(()) };

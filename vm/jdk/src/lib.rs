@@ -3,6 +3,8 @@
 //! This is the only crate that knows JDK releases. It tells them apart by the fields and descriptors that it finds
 //! wherever it can, and by number only where it must. It names no plugin and parses no command line.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed stream")]
+
 mod agents;
 mod binding;
 mod boot;
@@ -35,14 +37,15 @@ pub use switches::Switches;
 
 /// The names that nearly every module uses.
 mod prelude {
+    pub use cortado_api::Stream;
     pub use cortado_classfile::{Access, Kind, descriptor};
     pub use cortado_runtime::classes::{access, lookup, pool};
     pub use cortado_runtime::objects::{new_array, new_array_of, new_instance, new_primitive_array, strings};
     pub use cortado_runtime::{
-        Class, ClassRef, Field, Global, Handle, Loader, Method, Mutator, Obj, Throws, Value, Version, exceptions,
-        known_fields, throw, vm,
+        Class, ClassRef, Field, Global, Handle, Loader, Method, Mutator, Obj, Thread, Throws, Value, Version,
+        exceptions, known_fields, throw, vm,
     };
 
-    pub(crate) use crate::binding::{Natives, array_of, boot_class, leaf, new_byte_array};
+    pub(crate) use crate::binding::{Natives, array_of, boot_class, leaf, new_byte_array, system_loader};
     pub(crate) use crate::library::library;
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use cortado_home::Jdk;
 use cortado_runtime::classes::{Definition, Source};
-use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, Thread, ThreadStatus};
+use cortado_runtime::{Invoker, Leaf, Library, MonitorEvent, Native, ThreadStatus};
 
 use crate::agents::{self, AgentJar};
 use crate::boot_classes::BootClasses;
@@ -80,8 +80,8 @@ impl Library for OpenJdk {
                 &[("protectionDomain", "Ljava/lang/Object;"), ("signers", "[Ljava/lang/Object;"), ("modifiers", "C")]
             }
             "java/lang/invoke/MemberName" => &[("<field>", "J")],
-            "java/lang/Thread" if self.jdk.release == 17 => management::contention::FIELDS,
-            "java/lang/Thread$FieldHolder" => management::contention::FIELDS,
+            "java/lang/Thread" if self.jdk.release == 17 => threads::contention::FIELDS,
+            "java/lang/Thread$FieldHolder" => threads::contention::FIELDS,
             _ => &[],
         }
     }
@@ -130,11 +130,11 @@ impl Library for OpenJdk {
     }
 
     fn attach_for_upcall(&self) -> Option<&'static Thread> {
-        threads::current().or_else(threads::attach_until_exit)
+        Thread::current().or_else(threads::attach_until_exit)
     }
 
     fn set_thread_status(&self, thread: Obj<'_>, status: ThreadStatus) {
-        threads::set_status(thread, status);
+        threads::status::set(thread, status);
     }
 
     fn monitors_pin(&self) -> bool {

@@ -15,15 +15,18 @@ pub fn answer(t: &mut Mutator) -> Throws<()> {
         let arguments = [true.into(), strings::new(t, word)?.into(), none, none, stack];
         t.call_named(HELPER, "showSettings", "(ZLjava/lang/String;JJJ)V", &arguments)?;
     }
-    if let (&Program::Version { to_stdout }, _) | (_, Some(to_stdout)) = (&launch.program, launch.show_version) {
-        t.call_named("java/lang/VersionProps", "print", "(Z)V", &[(!to_stdout).into()])?;
+    if let (&Program::Version(stream), _) | (_, Some(stream)) = (&launch.program, launch.show_version) {
+        t.call_named("java/lang/VersionProps", "print", "(Z)V", &[(stream == Stream::Error).into()])?;
     }
     match &launch.program {
-        Program::FullVersion { to_stdout } => {
+        Program::FullVersion(stream) => {
             let name = strings::new(t, "java.runtime.version")?.into();
             let version = t.call_named("java/lang/System", "getProperty", GET_PROPERTY, &[name])?.object();
             let version = version.map(|version| strings::to_rust(version.obj(t))).unwrap_or_default();
-            if *to_stdout { println!("openjdk {version}") } else { eprintln!("openjdk full version \"{version}\"") }
+            match stream {
+                Stream::Output => stream.line(format_args!("openjdk {version}")),
+                Stream::Error => stream.line(format_args!("openjdk full version \"{version}\"")),
+            }
         }
         Program::ListModules => _ = t.call_named(HELPER, "listModules", "()V", &[])?,
         Program::DescribeModule(name) => {

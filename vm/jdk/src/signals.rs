@@ -2,11 +2,11 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
-use std::io::Write;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+use cortado_runtime::faults::action_of;
 use libc::{SIG_IGN, sighandler_t};
 
 use crate::agents::attach;
@@ -89,20 +89,11 @@ pub fn dispatch_forever() -> ! {
 fn dispatch(t: &mut Mutator, signal: c_int) -> Throws<()> {
     if signal == libc::SIGQUIT {
         let dump = if attach::answer_signal() { String::new() } else { dump::thread_dump(t) };
-        _ = t.blocking(|| std::io::stdout().write_all(dump.as_bytes()));
+        t.blocking(|| Stream::Output.write(&dump));
         return Ok(());
     }
     threads::adopt(t, Some("Signal Dispatcher"), None, true)?;
     t.call_named("jdk/internal/misc/Signal", "dispatch", "(I)V", &[signal.into()]).map(drop)
-}
-
-fn action_of(signal: c_int) -> libc::sigaction {
-    let mut action = MaybeUninit::zeroed();
-    // SAFETY: this only reads the current action, and all zeroes are a valid one.
-    unsafe {
-        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
-        action.assume_init()
-    }
 }
 
 /// Whether the process was started deaf to a signal that would end it, as under `nohup`.

@@ -1,6 +1,5 @@
 //! The options of `java` that change what the VM does while a program runs.
 
-use std::io::Write;
 use std::num::NonZeroU32;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -44,11 +43,6 @@ pub struct Switches {
     pub aborts_on_out_of_memory: bool,
 }
 
-/// Like HotSpot, this writes on standard output, and does not mind if that is closed.
-fn say(line: String) {
-    _ = std::io::stdout().write_all((line + "\n").as_bytes());
-}
-
 pub fn log_class(t: &Mutator, class: ClassRef, protection_domain: Option<Handle>) {
     if !library().launch.switches.logs_classes {
         return;
@@ -63,7 +57,10 @@ pub fn log_class(t: &Mutator, class: ClassRef, protection_domain: Option<Handle>
         true => library().boot_classes.location_of(class.package()).unwrap_or_else(|| "jrt:/java.base".into()),
         false => code_source().unwrap_or_else(|| "__JVM_DefineClass__".into()),
     };
-    say(format!("[{:.3}s][info][class,load] {class} source: {source}", library().started.elapsed().as_secs_f64()));
+    Stream::Output.line(format_args!(
+        "[{:.3}s][info][class,load] {class} source: {source}",
+        library().started.elapsed().as_secs_f64()
+    ));
 }
 
 /// Does what was asked for the first time that the heap cannot hold an object.
@@ -75,18 +72,19 @@ pub fn react_to_full_heap(t: &mut Mutator, message: &str) {
     let switches = &library().launch.switches;
     for command in &switches.on_out_of_memory {
         let filled = command.replace("%p", &std::process::id().to_string());
-        say(format!("#\n# java.lang.OutOfMemoryError: {message}\n# -XX:OnOutOfMemoryError=\"{command}\""));
-        say(format!("#   Executing /bin/sh -c \"{filled}\"..."));
+        Stream::Output
+            .line(format_args!("#\n# java.lang.OutOfMemoryError: {message}\n# -XX:OnOutOfMemoryError=\"{command}\""));
+        Stream::Output.line(format_args!("#   Executing /bin/sh -c \"{filled}\"..."));
         if let Err(error) = t.blocking(|| Command::new("/bin/sh").args(["-c", &filled]).status()) {
-            eprintln!("cortado: cannot run /bin/sh: {error}");
+            Stream::Error.line(format_args!("cortado: cannot run /bin/sh: {error}"));
         }
     }
     if switches.aborts_on_out_of_memory {
-        say(format!("Aborting due to java.lang.OutOfMemoryError: {message}"));
-        std::process::abort();
+        Stream::Output.line(format_args!("Aborting due to java.lang.OutOfMemoryError: {message}"));
+        cortado_runtime::faults::crash(format_args!("the heap is full, under -XX:+CrashOnOutOfMemoryError"));
     }
     if switches.exits_on_out_of_memory {
-        say(format!("Terminating due to java.lang.OutOfMemoryError: {message}"));
+        Stream::Output.line(format_args!("Terminating due to java.lang.OutOfMemoryError: {message}"));
         launch::exit(t, OUT_OF_MEMORY_STATUS);
     }
 }

@@ -26,12 +26,20 @@ const SOFT_MILLISECONDS_PER_MB: i64 = 1000;
 /// After a collection, the unloadable classes may double and grow by this many more.
 const CLASS_ALLOWANCE: usize = 4000;
 
+/// The bytes of unloadable class files that may be defined between collections, and an eighth of the live heap more.
+const BYTES_ALLOWANCE: usize = 32 << 20;
+/// A byte of bytecode takes so many times as much memory when it is compiled as when it is defined.
+const COMPILED_WEIGHT: u64 = 4;
+
 /// The references that the library has yet to take, chained through `discovered`.
 static PENDING: RootCell = RootCell::new();
 static PENDING_SIGNAL: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
 /// How many unloadable classes there may be before the next collection of the whole heap.
 static CLASS_LIMIT: AtomicUsize = AtomicUsize::new(CLASS_ALLOWANCE);
+/// The bytes of all unloadable class files so far, and the [`class_bytes`] at which to collect.
+static DEFINED_BYTES: AtomicUsize = AtomicUsize::new(0);
+static BYTES_LIMIT: AtomicUsize = AtomicUsize::new(BYTES_ALLOWANCE);
 /// The allocations since stress began, plus one. Zero before.
 static STRESS_COUNT: AtomicU64 = AtomicU64::new(0);
 
@@ -51,10 +59,20 @@ pub fn collect(t: &mut Mutator) {
 
 /// Called before a class that can be unloaded is defined. Its record is outside the heap and many times the size of
 /// its mirror, so such classes could fill the machine's memory before they fill the heap.
-pub(crate) fn make_room_for_class(t: &mut Mutator) {
-    if vm().classes.unloadable_count() >= CLASS_LIMIT.load(Relaxed) {
-        collect(t);
+pub(crate) fn make_room_for_class(t: &mut Mutator, file_bytes: usize) {
+    DEFINED_BYTES.fetch_add(file_bytes, Relaxed);
+    let is_due =
+        || vm().classes.unloadable_count() >= CLASS_LIMIT.load(Relaxed) || class_bytes() >= BYTES_LIMIT.load(Relaxed);
+    if is_due() {
+        // Of several threads that get here, the first collects.
+        t.stop_the_world(|t, world| is_due().then(|| run(t, world, Cause::Explicit)));
     }
+}
+
+/// A measure of all the memory that has ever gone into unloadable classes and into code.
+fn class_bytes() -> usize {
+    let compiled = vm().stats.baseline_bytes.get() + vm().stats.optimised_bytes.get();
+    DEFINED_BYTES.load(Relaxed) + (COMPILED_WEIGHT * compiled) as usize
 }
 
 /// Finds room for an object that the thread's buffer cannot hold.
@@ -134,11 +152,13 @@ fn run(t: &Mutator, world: &StoppedWorld, cause: Cause) {
     if !collection.whole_heap && cause == Cause::Explicit {
         // This collector never unloads anything.
         CLASS_LIMIT.store(usize::MAX, Relaxed);
+        BYTES_LIMIT.store(usize::MAX, Relaxed);
     }
     strings::sweep_interned(collection.whole_heap);
     if collection.whole_heap {
         vm.jit.after_full_collection(world, &vm.classes.unload());
         CLASS_LIMIT.store(2 * vm.classes.unloadable_count() + CLASS_ALLOWANCE, Relaxed);
+        BYTES_LIMIT.store(class_bytes() + BYTES_ALLOWANCE + vm.collector.usage().used / 8, Relaxed);
     }
     COLLECTIONS.fetch_add(1, Relaxed);
     vm.stats.full_collections.add(collection.whole_heap.into());

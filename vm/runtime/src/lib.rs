@@ -5,11 +5,14 @@
 //! Java objects move. Whatever can collect takes `&mut` [`Mutator`], and a raw [`Obj`] borrows the mutator, so keeping
 //! one across a safepoint does not compile. Keep a [`Handle`] instead. Never hold a Rust lock across a safepoint.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed stream")]
+
 mod cache;
 pub mod classes;
 pub mod continuations;
 pub mod exceptions;
 pub mod execution;
+pub mod faults;
 pub mod foreign;
 pub mod gc;
 pub mod gc_log;

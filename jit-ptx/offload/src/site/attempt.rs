@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cortado_adaptive::{Demand, Supply, Venue, Verdict};
-use cortado_api::{Host, Outcome, Refusal};
+use cortado_api::{Host, Outcome, Refusal, Solitude};
 use cortado_gpu::Device;
 use cortado_graph::kernel::{Effort, Kernel, Launch, Output};
 
@@ -20,6 +20,8 @@ pub struct Attempt<'a, S> {
     pub demand: Demand,
     pub verdict: Option<Verdict>,
     pub least_turns: Option<u64>,
+    /// The other threads have been stopped since before the plan was made.
+    pub solitude: Option<Box<dyn Solitude>>,
 }
 
 pub type Done = (Venue, Launch, Outcome);

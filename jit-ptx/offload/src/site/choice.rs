@@ -6,7 +6,7 @@ use cortado_adaptive::{Supply, Venue};
 use cortado_api::Refusal;
 use cortado_graph::kernel::Launch;
 
-use super::{Attempt, Compiled, Done, Site, Subject};
+use super::{Attempt, Compiled, Done, Site, Subject, needs_solitude};
 use crate::{Mode, for_now};
 
 /// In nanoseconds: a shorter run is no reason to load the driver, and a longer one than the second waits for it.
@@ -72,6 +72,10 @@ impl<B> Site<B> {
         let is_too_short = attempt.least_turns.is_some_and(|least| count < least);
         if attempt.verdict.map_or(is_too_short, |verdict| verdict.venue == Venue::InPlace) {
             return Err(for_now("moving it would not pay"));
+        }
+        // What has just run alone is likely to again. Stopping the others now saves checking the plan afterwards.
+        if self.has_just_run && needs_solitude(kernel) && attempt.device.is_none() && idle_cores >= shared.gang.size() {
+            attempt.solitude = attempt.host.alone();
         }
         planned.map_or_else(|| kernel.plan(attempt.host, &arguments, count), Ok).map(Some)
     }

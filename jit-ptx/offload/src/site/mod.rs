@@ -84,6 +84,11 @@ pub struct Miss {
     pub least_turns: Option<u64>,
 }
 
+/// Stores cannot be taken back, so no other thread may replace an object between the proof and the end of the run.
+fn needs_solitude(kernel: &Kernel) -> bool {
+    kernel.follows_references() && !kernel.only_reads()
+}
+
 impl<B> Site<B> {
     /// Runs iterations, or else leaves the heap as it was.
     pub fn attempt<S: Subject<Built = B>>(
@@ -100,9 +105,11 @@ impl<B> Site<B> {
             demand: Demand::default(),
             verdict: None,
             least_turns: None,
+            solitude: None,
         };
         let start = Instant::now();
         let result = self.run(&mut attempt);
+        attempt.solitude = None;
         attempt.explain(&result);
         self.has_just_run = result.is_ok();
         let Attempt { host, demand, least_turns, .. } = attempt;
@@ -177,6 +184,7 @@ impl<B> Site<B> {
         }
         // A round that ends without a result has let the collector run, which ends its plan.
         loop {
+            attempt.solitude = None;
             self.prepare(attempt.host, attempt.subject)?;
             let start = Instant::now();
             let Some(launch) = self.plan(attempt, idle_cores)? else { continue };

@@ -9,7 +9,7 @@ use cortado_gpu::Device;
 use cortado_graph::kernel::Launch;
 use cortado_ptx::{DeviceKernel, Error};
 
-use super::{Attempt, Compiled, Done, Site, Subject};
+use super::{Attempt, Compiled, Done, Site, Subject, needs_solitude};
 use crate::cores::Shelter;
 use crate::for_now;
 
@@ -63,22 +63,19 @@ impl<B> Site<B> {
         let form = code.for_cores(attempt.shared, attempt.host, S::kernel(built), &launch)?;
         let (kernel, gang) = (S::kernel(built), &attempt.shared.gang);
         let run = |shelter: Shelter<'_>| form.run((kernel, &launch), shelter, (gang, cores), iteration);
-        let progress = if !kernel.follows_references() {
-            run(Shelter::Pins(attempt.host))
-        } else if kernel.only_reads() {
-            run(Shelter::Until(attempt.host.stop_request()))
-        } else {
-            // Stores cannot be taken back, so no other thread may replace an object between the proof and the end.
-            let mut outcome = None;
-            attempt.host.alone(&mut |is_awaited| {
+        let progress = if needs_solitude(kernel) {
+            let plan_holds = || {
                 let next = attempt.subject.next_run(built, attempt.host);
                 let now = next.and_then(|(arguments, count)| kernel.plan(attempt.host, &arguments, count));
-                let holds = now.is_ok_and(|now| {
-                    now.cannot_fail && (&now.arguments, now.count) == (&launch.arguments, launch.count)
-                });
-                outcome = holds.then(|| run(Shelter::Until(is_awaited)));
-            });
-            outcome.ok_or_else(|| for_now("another thread got in the way"))?
+                now.is_ok_and(|now| now.cannot_fail && (&now.arguments, now.count) == (&launch.arguments, launch.count))
+            };
+            let solitude = attempt.solitude.take().or_else(|| attempt.host.alone().filter(|_| plan_holds()));
+            let solitude = solitude.ok_or_else(|| for_now("another thread got in the way"))?;
+            run(Shelter::Until(solitude.is_awaited()))
+        } else if kernel.follows_references() {
+            run(Shelter::Until(attempt.host.stop_request()))
+        } else {
+            run(Shelter::Pins(attempt.host))
         };
         let Some(progress) = progress else { return self.after_failure(attempt, &launch, launch.count - 1) };
         let demand = Demand { iterations: progress.count, ..attempt.demand };

@@ -113,7 +113,7 @@ impl Host for TestHost {
         fn set_locals(&mut Self, &[u64]);
         fn pinning(&mut Self, &[u64], &mut dyn FnMut());
         fn link_ahead(&mut Self) -> bool;
-        fn alone(&Self, &mut dyn FnMut(&'static AtomicBool)) -> ();
+        fn alone(&Self) -> Option<Box<dyn cortado_api::Solitude>>;
         fn stop_request(&Self) -> &'static AtomicBool;
         fn busy_threads(&Self) -> usize;
         fn lease(&mut Self, &[Assumption], &[ObjectConstant]) -> Lease;

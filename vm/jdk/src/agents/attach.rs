@@ -54,7 +54,7 @@ pub fn answer_signal() -> bool {
     // A cleaner of temporary files may have removed the socket.
     if SOCKET.get().is_none_or(|socket| !socket.exists()) {
         _ = listen(SOCKET.get_or_init(|| socket.into()))
-            .inspect_err(|error| eprintln!("cortado: cannot let a tool attach: {error}"));
+            .inspect_err(|error| Stream::Error.line(format_args!("cortado: cannot let a tool attach: {error}")));
     }
     true
 }
@@ -144,7 +144,7 @@ fn load(t: &mut Mutator, native_library: &str, argument: &str) -> Reply {
     let status = match AgentJar::of_argument(argument, Entry::Attached) {
         Ok(jar) => super::start(t, jar).map_or(AGENT_FAILED, |()| 0),
         Err(reason) => {
-            eprintln!("{reason}");
+            Stream::Error.line(reason);
             BAD_JAR
         }
     };

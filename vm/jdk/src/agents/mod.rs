@@ -90,13 +90,13 @@ fn load_module(t: &mut Mutator, name: &str) -> Throws<()> {
 }
 
 fn append_to_class_path(t: &mut Mutator, jar: &str) -> Throws<()> {
-    let loader = t.call_named("java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;", &[])?;
-    let class = loader.object().expect("there is always a system loader").class(t);
+    let loader = system_loader(t)?;
+    let class = loader.class(t);
     let Some(append) = lookup::method(class, "appendToClassPathForInstrumentation", "(Ljava/lang/String;)V") else {
         return throw!(t, "UnsupportedOperationException", "{class} has no method appendToClassPathForInstrumentation");
     };
     let path = strings::new(t, jar)?;
-    t.call_virtual(append, &[loader, path.into()]).map(drop)
+    t.call_virtual(append, &[loader.into(), path.into()]).map(drop)
 }
 
 /// The name of a native method before agents wrapped it, if they have.

@@ -20,6 +20,12 @@ pub fn boot_class(t: &mut Mutator, name: &str) -> Throws<ClassRef> {
     class.initialise(t).map(|()| class)
 }
 
+/// The loader of the class path, or the one that the program has named in its place.
+pub fn system_loader(t: &mut Mutator) -> Throws<Handle> {
+    let loader = t.call_named("java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;", &[])?;
+    Ok(loader.object().expect("there is always a system loader"))
+}
+
 pub fn new_byte_array(t: &mut Mutator, bytes: &[u8]) -> Throws<Handle> {
     new_primitive_array(t, &bytes.iter().map(|byte| byte.cast_signed()).collect::<Vec<_>>())
 }

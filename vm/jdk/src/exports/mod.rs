@@ -6,7 +6,6 @@ pub mod unknown;
 mod unused;
 
 use crate::prelude::*;
-use crate::threads;
 
 /// Exports a function whose first parameter is a `JNIEnv*`. The body's parameters are the others.
 macro_rules! export {
@@ -39,7 +38,7 @@ fn refuse(name: &str) -> usize {
 
 /// Throws from a function that has no `JNIEnv*`.
 fn throw_from_native(class: &str, message: &str) {
-    let Some(thread) = threads::current() else { return eprintln!("{class}: {message}") };
+    let Some(thread) = Thread::current() else { return Stream::Error.line(format_args!("{class}: {message}")) };
     // SAFETY: native code is calling on this thread.
     unsafe { Mutator::from_native(thread.jni_env(), |t| exceptions::throw_new(t, class, Some(message))) };
 }

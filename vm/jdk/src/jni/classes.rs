@@ -35,11 +35,7 @@ fn context_loader(t: &mut Mutator) -> Throws<&'static Loader> {
             mirror.map_or(class, |mirror| Class::of_mirror(mirror.obj(t))).loader
         }
         Some(class) => class.loader,
-        None => {
-            let system =
-                t.call_named("java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;", &[])?;
-            Loader::of(system.object().map(|loader| loader.obj(t)))
-        }
+        None => Loader::of(Some(system_loader(t)?.obj(t))),
     })
 }
 

@@ -107,7 +107,7 @@ extern "C" fn destroy() -> i32 {
 
 extern "C" fn get_env(_: &JavaVm, env: &mut Env, version: i32) -> i32 {
     *env = std::ptr::null_mut();
-    match threads::current().filter(|_| EXISTS.load(SeqCst)) {
+    match Thread::current().filter(|_| EXISTS.load(SeqCst)) {
         None => DETACHED,
         Some(_) if !is_supported_version(version) => BAD_VERSION,
         Some(thread) => {
@@ -121,7 +121,7 @@ extern "C" fn attach<const IS_DAEMON: bool>(_: &JavaVm, env: &mut Env, attachmen
     if !EXISTS.load(SeqCst) {
         return ERROR;
     }
-    if let Some(thread) = threads::current() {
+    if let Some(thread) = Thread::current() {
         *env = thread.jni_env();
         return OK;
     }
@@ -140,7 +140,7 @@ extern "C" fn attach<const IS_DAEMON: bool>(_: &JavaVm, env: &mut Env, attachmen
 }
 
 extern "C" fn detach() -> i32 {
-    let Some(thread) = threads::current().filter(|_| EXISTS.load(SeqCst)) else { return OK };
+    let Some(thread) = Thread::current().filter(|_| EXISTS.load(SeqCst)) else { return OK };
     let mut is_in_java = false;
     let look = |t: &mut Mutator| {
         t.walk_frames(|_| {

@@ -161,7 +161,7 @@ fn throw_new(t: &mut Mutator, (class, message): (ClassRef, Option<CText>)) -> Th
 pub fn describe_exception(t: &mut Mutator, (): ()) -> Throws<()> {
     if let Some(exception) = t.take_pending() {
         let thread = t.current_thread().map(crate::threads::name_of).unwrap_or_default();
-        eprint!("Exception in thread \"{thread}\" ");
+        Stream::Error.write(&format!("Exception in thread \"{thread}\" "));
         _ = t.call_named("java/lang/Throwable", "printStackTrace", "()V", &[exception.into()]);
         t.take_pending();
     }
@@ -169,8 +169,8 @@ pub fn describe_exception(t: &mut Mutator, (): ()) -> Throws<()> {
 }
 
 fn fatal_error(message: &str) -> Throws<()> {
-    println!("FATAL ERROR in native method: {message}");
-    std::process::abort()
+    Stream::Output.line(format_args!("FATAL ERROR in native method: {message}"));
+    cortado_runtime::faults::crash(format_args!("native code has called FatalError"))
 }
 
 #[cfg(test)]

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use super::snapshot::{self, BLOCKED, PARKED, Snapshot};
+use super::snapshot::{self, Snapshot};
 use crate::natives::stack_trace;
 use crate::prelude::*;
 use crate::threads;
+use crate::threads::status::{BLOCKED, IN_WAIT, PARKED, SLEEPING, TIMED};
 
 /// Made without running Java code or allocating an object, so it works in a VM that is stuck or out of memory.
 pub fn thread_dump(t: &mut Mutator) -> String {
@@ -37,9 +38,6 @@ pub fn thread_dump(t: &mut Mutator) -> String {
 }
 
 fn state(status: i32) -> String {
-    const TIMED: i32 = 0x20;
-    const SLEEPING: i32 = 0x40;
-    const IN_WAIT: i32 = 0x100;
     let waiting = if status & TIMED == 0 { "WAITING" } else { "TIMED_WAITING" };
     match status & (BLOCKED | PARKED | SLEEPING | IN_WAIT) {
         BLOCKED => "BLOCKED (on object monitor)".into(),

@@ -1,6 +1,5 @@
 //! `java.lang.management`. The VM binds the natives of the beans itself.
 
-pub mod contention;
 pub mod dump;
 mod memory;
 mod notifications;

@@ -8,15 +8,12 @@ use hashbrown::HashMap;
 use crate::natives::stack_trace;
 use crate::prelude::*;
 use crate::threads;
+use crate::threads::status::PARKED;
 
 known_fields! {
     "java/lang/Thread" { ID = "tid", BLOCKER = "parkBlocker" }
     "java/util/concurrent/locks/AbstractOwnableSynchronizer" { OWNER = "exclusiveOwnerThread" }
 }
-
-/// Bits of a thread's status.
-pub const PARKED: i32 = 0x200;
-pub const BLOCKED: i32 = 0x400;
 
 pub struct Snapshot {
     pub thread: Handle,
@@ -39,7 +36,7 @@ pub fn id_of(thread: Obj<'_>) -> i64 {
 impl Snapshot {
     /// `None` unless it is a platform thread that is alive.
     pub fn of(t: &Mutator, world: &StoppedWorld, thread: Handle) -> Option<Self> {
-        let (status, record) = (threads::status_bits(thread.obj(t)), threads::record_of(thread.obj(t))?);
+        let (status, record) = (threads::status::bits(thread.obj(t)), threads::record_of(thread.obj(t))?);
         let frames = stack_trace::visible_frames(t, world, thread.obj(t))?;
         let awaited = match status & PARKED {
             0 => world.awaited_by(t, record),

@@ -1,9 +1,10 @@
 //! `jdk.internal.vm.ThreadSnapshot`, from which `HotSpotDiagnosticMXBean.dumpThreads` writes its file.
 
-use super::snapshot::{BLOCKED, PARKED, Snapshot};
+use super::snapshot::Snapshot;
 use crate::natives::stack_trace;
 use crate::prelude::*;
 use crate::threads;
+use crate::threads::status::{BLOCKED, OF_STATE, PARKED};
 
 known_fields! {
     "jdk/internal/vm/ThreadSnapshot" {
@@ -53,11 +54,9 @@ fn describe_platform(t: &mut Mutator, thread: Handle, result: Handle) -> Throws<
 
 /// The library knows how to get at the stack of a virtual thread, wherever it is. Its locks are left out.
 fn describe_virtual(t: &mut Mutator, thread: Handle, result: Handle) -> Throws<bool> {
-    /// By the ordinal of `Thread.State`. Zero for a thread that is not alive.
-    const STATUS_BITS: [i32; 6] = [0, 0x005, 0x401, 0x091, 0x0a1, 0];
     let stack = t.call_named(THREAD, "getStackTrace", "()[Ljava/lang/StackTraceElement;", &[thread.into()])?;
     let state = t.call_named(THREAD, "getState", "()Ljava/lang/Thread$State;", &[thread.into()])?.object();
-    let status = state.map_or(0, |state| STATUS_BITS[state.get::<i32>(t, ORDINAL.offset()) as usize]);
+    let status = state.map_or(0, |state| OF_STATE[state.get::<i32>(t, ORDINAL.offset()) as usize]);
     result.set(t, STATUS.offset(), status);
     result.set_object(t, STACK.offset(), stack.object());
     Ok(status != 0)

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 
-use super::contention::{self, IS_TIMED};
-use super::snapshot::{self, BLOCKED, PARKED, id_of};
+use super::snapshot::{self, id_of};
 use crate::natives::{stack_trace, thread};
 use crate::prelude::*;
 use crate::threads;
+use crate::threads::contention::{self, IS_TIMED};
+use crate::threads::status::{BLOCKED, PARKED};
 
 /// The last bits of the id of a thread's clock, as Linux forms them.
 const USER_CLOCK: i32 = 5;
@@ -41,7 +42,7 @@ pub fn register(natives: &mut Natives) {
         .leaf("setThreadContentionMonitoringEnabled0", leaf!(|_, enabled: bool| IS_TIMED.store(enabled, Relaxed)))
         .native("resetContentionTimes0", |t, ()| {
             let all = threads::platform_threads(t);
-            all.iter().filter_map(|thread| threads::status_holder(thread.obj(t))).for_each(contention::reset_times);
+            all.iter().filter_map(|thread| threads::status::holder(thread.obj(t))).for_each(contention::reset_times);
             Ok(())
         })
         .leaf("setThreadAllocatedMemoryEnabled0", leaf!(|_, enabled: bool| MEASURES_ALLOCATION.store(enabled, Relaxed)))
@@ -74,14 +75,19 @@ pub fn register(natives: &mut Natives) {
 
 /// Nanoseconds, or -1 if no such thread runs. Id 0 is the current thread.
 fn processor_time(t: &Mutator, id: i64, clock: i32) -> i64 {
-    let task = if id == 0 { Some(0) } else { threads::task_of(t, |thread| id_of(thread) == id) };
+    let find = || threads::tasks(t).into_iter().find(|&(thread, _)| id_of(thread) == id).map(|(_, task)| task);
+    time_of(if id == 0 { Some(0) } else { find() }, clock)
+}
+
+fn time_of(task: Option<libc::pid_t>, clock: i32) -> i64 {
     task.and_then(|task| crate::natives::system::read_clock(!task << 3 | clock)).unwrap_or(-1)
 }
 
 fn processor_times(t: &Mutator, ids: Obj<'_>, times: Obj<'_>, clock: i32) {
     // SAFETY: the library made the array for the answers.
     let times = unsafe { times.elements_mut() };
-    times.iter_mut().zip(ids.elements()).for_each(|(time, &id)| *time = processor_time(t, id, clock));
+    let tasks: HashMap<_, _> = threads::tasks(t).into_iter().map(|(thread, task)| (id_of(thread), task)).collect();
+    times.iter_mut().zip(ids.elements::<i64>()).for_each(|(time, id)| *time = time_of(tasks.get(id).copied(), clock));
 }
 
 /// The bytes that each thread has allocated, or -1 if no such thread runs.
@@ -120,7 +126,8 @@ fn describe_all(
         let depths: Vec<_> = held.iter().map(|(_, taken_at)| taken_at.map_or(-1, |at| at as i32)).collect();
         let holder = snapshot.holder.map(|holder| all[holder].thread);
         let state = [snapshot.thread.into(), snapshot.status.into(), snapshot.awaited.into(), holder.into()];
-        let figures = threads::status_holder(snapshot.thread.obj(t)).map(|it| contention::figures(it, snapshot.status));
+        let figures =
+            threads::status::holder(snapshot.thread.obj(t)).map(|it| contention::figures(it, snapshot.status));
         let stack = [
             stack_trace::to_elements(t, snapshot.frames.iter().copied().take(depth).collect())?,
             array_of(t, Class::object(), held, |_, &(monitor, _)| Ok(monitor))?,

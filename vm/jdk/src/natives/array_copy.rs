@@ -11,8 +11,8 @@ pub fn register(natives: &mut Natives) {
         .leaf(
             "arraycopy",
             leaf!(|_, from: Obj, from_index: i32, to: Obj, to_index: i32, length: i32| {
-                let transfer = Transfer::check((from, from_index), (to, to_index), length).ok()?;
-                (transfer.storable() == transfer.length).then(|| transfer.copy(transfer.length))?
+                // What it has copied before it declines, the native method copies again.
+                Transfer::check((from, from_index), (to, to_index), length).ok()?.copy().then_some(())?
             }),
         )
         .native("arraycopy", copy_or_throw);
@@ -45,21 +45,26 @@ impl<'t> Transfer<'t> {
         Ok(Self { from, to, length: length as usize, source_type, target_type })
     }
 
-    /// How many elements come before the first that the target cannot hold.
+    /// False if it stops at an element that the target cannot hold.
     #[inline]
-    fn storable(&self) -> usize {
+    fn copy(&self) -> bool {
         if self.source_type.is_subtype_of(self.target_type) {
-            return self.length;
+            self.copy_bytes();
+            return true;
         }
-        let fits = |element: Obj<'_>| element.is_instance_of(self.target_type);
-        (0..self.length).take_while(|index| self.from.0.element(self.from.1 + index).is_none_or(fits)).count()
+        // Each element is read just once, since another thread may replace it.
+        (0..self.length).all(|index| {
+            let element = self.from.0.element(self.from.1 + index);
+            let fits = element.is_none_or(|element| element.is_instance_of(self.target_type));
+            fits.then(|| self.to.0.set_element(self.to.1 + index, element)).is_some()
+        })
     }
 
     #[inline]
-    fn copy(&self, count: usize) {
+    fn copy_bytes(&self) {
         let kind = self.target_type.kind;
         let address = |(array, index): (Obj<'_>, usize)| array.address() + ARRAY_ELEMENTS + index * kind.bytes();
-        let (source, target, bytes) = (address(self.from), address(self.to), count.min(self.length) * kind.bytes());
+        let (source, target, bytes) = (address(self.from), address(self.to), self.length * kind.bytes());
         // SAFETY: `check` found both ranges within their arrays.
         unsafe {
             std::ptr::copy(source as *const u8, target as *mut u8, bytes);
@@ -78,14 +83,8 @@ fn copy_or_throw(
     let (exception, reason) = match Transfer::check(from, to, length) {
         Err(Fault::Types) => ("ArrayStoreException", explain_types(from.0.class(), to.0.class())),
         Err(Fault::Bounds) => ("ArrayIndexOutOfBoundsException", explain_bounds(from, to, length)),
-        Ok(transfer) => {
-            let count = transfer.storable();
-            transfer.copy(count);
-            if count == transfer.length {
-                return Ok(());
-            }
-            ("ArrayStoreException", explain_element(transfer.source_type, transfer.target_type))
-        }
+        Ok(transfer) if transfer.copy() => return Ok(()),
+        Ok(transfer) => ("ArrayStoreException", explain_element(transfer.source_type, transfer.target_type)),
     };
     throw!(t, exception, "arraycopy: {reason}")
 }

@@ -111,13 +111,5 @@ pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Opt
 
 /// A line for each frame, each after a line break, made without running any Java code.
 pub fn spell(frames: &[JavaFrame]) -> String {
-    let line = |&JavaFrame { method, bci }: &JavaFrame| {
-        let place = match (method.version().source_file(), method.line_at(bci)) {
-            _ if method.is_native() => "Native Method".into(),
-            (Some(file), Some(line)) => format!("{file}:{line}"),
-            (file, _) => file.unwrap_or("Unknown Source").into(),
-        };
-        format!("\n\tat {}.{}({place})", method.class(), method.name)
-    };
-    frames.iter().map(line).collect()
+    frames.iter().map(|frame| format!("\n\tat {frame}")).collect()
 }

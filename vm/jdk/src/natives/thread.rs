@@ -1,11 +1,10 @@
 //! `Thread`, and parking.
 
-use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 use std::time::{Duration, Instant};
 
 use cortado_runtime::ThreadStatus;
-use cortado_runtime::threads::{Order, monitor};
+use cortado_runtime::threads::{Order, monitor, os};
 
 use crate::natives::system::since_epoch;
 use crate::prelude::*;
@@ -15,9 +14,6 @@ known_fields! { "java/lang/Thread" { INTERRUPTED = "interrupted" } }
 
 /// The library takes thread ids from here. It reserves the lower ones for the main thread.
 static NEXT_ID: AtomicI64 = AtomicI64::new(4);
-
-/// Linux keeps this many bytes of a thread's name.
-const NATIVE_NAME_BYTES: usize = 15;
 
 pub fn register(natives: &mut Natives) {
     natives
@@ -88,10 +84,8 @@ fn yield_now(t: &mut Mutator, (): ()) -> Throws<()> {
 }
 
 fn set_native_name(t: &mut Mutator, (thread, name): (Handle, String)) -> Throws<()> {
-    let name = CString::new(&name.as_bytes()[..name.len().min(NATIVE_NAME_BYTES)]).unwrap_or_default();
     if t.thread().object(t) == Some(thread.obj(t)) {
-        // SAFETY: the name is a C string that is short enough.
-        unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+        os::set_name(&name);
     }
     Ok(())
 }

@@ -77,6 +77,7 @@ pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<C
     t.local().defining.pop();
     let (superclass, interfaces) = supertypes?;
 
+    let file_bytes = file.pool.file().len();
     let parts = Parts {
         module: loader.module_of(package_of(&name)),
         name,
@@ -94,7 +95,7 @@ pub fn define_class(t: &mut Mutator, mut definition: Definition<'_>) -> Throws<C
         digest,
     };
     if !parts.is_permanent {
-        gc::make_room_for_class(t);
+        gc::make_room_for_class(t, file_bytes);
     }
     let class = create(t, parts, protection_domain)?;
     *class.history.lock() = History::new(untransformed);
@@ -352,6 +353,7 @@ impl Class {
         if self.name.bytes().take_while(|&byte| byte == b'[').count() == MAX_DIMENSIONS {
             return throw!(t, "IllegalArgumentException", "Array type exceeds {MAX_DIMENSIONS} dimensions");
         }
+        t.check_stack()?;
         // The display of `Integer[]` continues that of `Number[]`.
         let supertype = self.superclass.map(|parent| match self.component {
             Some(_) => Class::by_id(ClassId(self.dispatch.display[self.depth.min(self.dispatch.display.len()) - 1])),

@@ -5,7 +5,7 @@ use cortado_classfile::Kind;
 use crate::classes::lookup;
 use crate::execution::entry;
 use crate::objects::new_instance;
-use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, exceptions, throw, vm};
+use crate::{ClassRef, Handle, Method, Mutator, Obj, Throws, throw, vm};
 
 /// An argument or result. `Int` also stands for the narrower types.
 #[derive(Clone, Copy, Debug)]
@@ -112,13 +112,6 @@ impl Handle {
 }
 
 impl Mutator {
-    /// Throws `StackOverflowError` if the caller is past the limit of Java frames.
-    #[inline]
-    pub(crate) fn check_stack(&mut self) -> Throws<()> {
-        let marker = 0u8;
-        if self.exhausts_stack_at(&raw const marker as usize) { Err(exceptions::stack_overflow(self)) } else { Ok(()) }
-    }
-
     /// Puts the arguments of a call in the thread's state.
     #[inline]
     pub(super) fn pass(&self, arguments: &[Value]) {

@@ -48,6 +48,11 @@ pub(super) fn rebuild(t: &mut Mutator, frame: Frame, reason: Reason) -> Transfer
         _ => {}
     }
 
+    if !t.may_grow_to(frame.anchor.base.saturating_sub(stack_bytes(&states))) {
+        crate::exceptions::stack_overflow(t);
+        return abandon(t, frame);
+    }
+
     t.scoped(|t| {
         let result = match (reason, site.resume) {
             // SAFETY: the call has just returned it.
@@ -103,11 +108,20 @@ pub(super) fn read(t: &Mutator, frame: &Frame, objects: &[Handle], source: Sourc
     }
 }
 
-/// With no memory for its objects the frame cannot be rebuilt, so it drops its locks and its caller gets the error.
+/// A frame that there is no heap or no stack to rebuild drops its locks and its caller gets the error.
 fn abandon(t: &mut Mutator, frame: Frame) -> Transfer {
     monitor::release_newest(t, frame.lock_counts().iter().sum());
     t.local().anchor = frame.caller();
     unwind::unwind(t)
+}
+
+fn frame_bytes(state: &FrameState) -> usize {
+    let code = JavaFrame::from(state).method.bytecode();
+    frame::size(usize::from(code.max_locals) + usize::from(code.max_stack))
+}
+
+fn stack_bytes(states: &[&FrameState]) -> usize {
+    states.iter().map(|state| frame_bytes(state) + LINK_BYTES).sum::<usize>() - LINK_BYTES
 }
 
 /// Writes the frames of `states`, outermost first, to the thread's staging area, as they will lie below `base`.
@@ -118,11 +132,7 @@ fn lay_out(
     after_call: bool,
     read: &dyn Fn(Source) -> u64,
 ) -> Transfer {
-    let size_of = |state: &FrameState| {
-        let code = JavaFrame::from(state).method.bytecode();
-        frame::size(usize::from(code.max_locals) + usize::from(code.max_stack))
-    };
-    let bytes = states.iter().map(|state| size_of(state) + LINK_BYTES).sum::<usize>() - LINK_BYTES;
+    let bytes = stack_bytes(states);
     let stack_pointer = base - bytes;
     let image = &mut t.local().staging;
     image.clear();
@@ -143,7 +153,7 @@ fn lay_out(
         frame.set_lock(state.method_lock.map_or(0, read));
         state.slots.iter().enumerate().for_each(|(slot, &source)| frame.set(slot, read(source)));
         if !is_innermost {
-            let callee_base = frame_base - size_of(state) - LINK_BYTES;
+            let callee_base = frame_base - frame_bytes(state) - LINK_BYTES;
             let link = [frame_base as u64, entry::return_to_interpreter() as u64];
             image[(callee_base - stack_pointer) / 8..][..2].copy_from_slice(&link);
             frame_base = callee_base;

@@ -6,7 +6,8 @@ use std::mem::offset_of;
 
 use cortado_api::abi::{Stub, frame, thread};
 
-use crate::execution::{LeafBody, interpreter, leaf, linkers, native, stubs};
+use crate::execution::{LeafBody, LeafCall, interpreter, leaf, linkers, native, stubs};
+use crate::threads::Local;
 use crate::{Method, Mutator, Thread, continuations};
 
 /// Where to go on, abandoning the Rust frames and perhaps some Java frames.
@@ -86,6 +87,7 @@ pub(crate) const NATIVE_FRAME: usize = 16;
 pub(crate) const NATIVE_HANDLES: i32 = frame::POSITION;
 const STUB_BYTES: usize = 16;
 const TRANSFER: usize = offset_of!(Thread, transfer);
+const LEAF: usize = offset_of!(Thread, local) + offset_of!(Local, leaf);
 
 global_asm!(
     r#"
@@ -239,10 +241,13 @@ cortado_function cortado_yield_continuation
     jmp .Lleave
 
 cortado_function cortado_leaf
-    push rax
+    push rbp
+    mov [r15 + {leaf_base}], rsp
+    mov [r15 + {leaf_method}], rbx
     cortado_spill_arguments
     mov rdi, r15
     call [rbx + {leaf}]
+    mov qword ptr [r15 + {leaf_base}], 0
     pop rcx
     test eax, eax
     jz .Ldeclined
@@ -251,6 +256,10 @@ cortado_function cortado_leaf
 .Ldeclined:
     cortado_load_arguments
     jmp [rbx + {own_entry}]
+cortado_label cortado_abandon_leaf
+    mov rbp, rsp
+    cortado_call_runtime {abandon_leaf}
+    jmp .Ltransfer
 
 // The linkers that need no dispatch, for each scale of references. `linkers::ROUTE` has the offsets. What is out of
 // the ordinary goes to Rust.
@@ -386,6 +395,9 @@ cortado_label cortado_transfer
     has_room = sym interpreter::has_room,
     call_native = sym native::call_native,
     leaf = const offset_of!(Method, leaf),
+    leaf_base = const LEAF + offset_of!(LeafCall, base),
+    leaf_method = const LEAF + offset_of!(LeafCall, method),
+    abandon_leaf = sym leaf::abandon,
     last_argument = const offset_of!(Method, last_argument),
     route = sym linkers::ROUTE,
     enter_continuation = sym continuations::enter,
@@ -416,6 +428,8 @@ labels! {
     interpreted = cortado_interpreted,
     native = cortado_native,
     leaf = cortado_leaf,
+    /// Throws in the caller of a leaf, given the stack pointer at the leaf's base.
+    abandon_leaf = cortado_abandon_leaf,
     invoke_basic = cortado_invoke_basic_1,
     link_to_static = cortado_link_to_static_1,
     link_to_special = cortado_link_to_special_1,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::execution::linkers;
 use crate::foreign::machine::{self, Call};
 use crate::foreign::{Place, code_arena, install};
-use crate::{Global, Handle, Mutator, Obj, Throws, exceptions, vm};
+use crate::{Global, Handle, Mutator, Obj, Throws, exceptions, faults, vm};
 
 /// How a call from C becomes one of the method handle.
 pub enum Convention {
@@ -66,8 +66,7 @@ pub(super) unsafe extern "C" fn run(upcall: &Upcall, call: &mut Call) {
 
 /// C has no exceptions, so the program cannot go on.
 fn fail(reason: &str) -> ! {
-    eprintln!("cortado: an upcall failed: {reason}");
-    std::process::abort()
+    faults::crash(format_args!("an upcall failed: {reason}"))
 }
 
 impl Upcall {

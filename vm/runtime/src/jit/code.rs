@@ -103,7 +103,7 @@ impl Installed {
     }
 
     /// Where to go on after the instruction at this address has faulted in the null page.
-    pub(super) fn failed_null_check(&self, address: usize) -> Option<usize> {
+    pub fn failed_null_check(&self, address: usize) -> Option<usize> {
         let offset = (address - self.start) as u32;
         let check = self.null_checks.iter().find(|check| (check.start..check.end).contains(&offset))?;
         Some(self.start + check.failed as usize)

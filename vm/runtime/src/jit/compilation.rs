@@ -37,7 +37,9 @@ impl Jit {
         let cache = self.cache().filter(|_| request.level > Level::Baseline);
         let recorder = cache.map(|_| Recorder::new(&view, &Loaded, request.method));
         let seen: &dyn VmView = recorder.as_ref().map_or(&view, |recorder| recorder);
-        let compiled = compiled.and_then(|()| compiler.compile(seen, lowered, &vm().diagnostics));
+        let compiled = compiled.and_then(|()| {
+            crate::faults::while_compiling(lowered, || compiler.compile(seen, lowered, &vm().diagnostics))
+        });
         let (time, bytecode_bytes) = (start.elapsed(), compiled.as_ref().map_or(0, |code| code.bytecode_bytes));
         let packed = cache.zip(recorder).zip(compiled.as_ref().ok());
         let packed = packed.map(|((cache, recorder), code)| (cache, cache.pack(&recorder, request, code, time)));

@@ -6,7 +6,6 @@ pub mod call_sites;
 mod code;
 mod compilation;
 pub(crate) mod direct_calls;
-pub(crate) mod faults;
 mod journal;
 mod offload;
 mod queue;

@@ -20,6 +20,8 @@ struct State {
     plans: Vec<Plan>,
     threads: usize,
     compiling: usize,
+    /// Unloaded classes wait for the compilations under way, so no other may begin.
+    is_draining: bool,
 }
 
 impl Queue {
@@ -41,7 +43,7 @@ impl Queue {
         let mut state = self.state.lock();
         loop {
             let best = state.plans.iter().enumerate().rev().max_by(|a, b| a.1.benefit.total_cmp(&b.1.benefit));
-            if let Some((index, _)) = best {
+            if let Some((index, _)) = best.filter(|_| !state.is_draining) {
                 state.compiling += 1;
                 return state.plans.remove(index).request;
             }
@@ -49,14 +51,30 @@ impl Queue {
         }
     }
 
-    /// Drops the plans for these methods, and runs `free` unless a compilation under way might still read them.
-    pub fn forget(&self, is_unloaded: impl Fn(MethodRef) -> bool, free: impl FnOnce()) {
+    /// Drops the plans for these methods, and frees the unloaded classes once no compilation can read them.
+    pub fn forget(&self, is_unloaded: impl Fn(MethodRef) -> bool) {
         let mut state = self.state.lock();
         state.plans.retain(|plan| !is_unloaded(plan.request.method));
         self.finished.notify_all();
-        if state.compiling == 0 {
-            free();
+        state.is_draining = true;
+        self.free_if_drained(&mut state);
+    }
+
+    /// The calling thread must be running, so that no collection is half way through forgetting classes.
+    fn free_if_drained(&self, state: &mut State) {
+        if state.is_draining && state.compiling == 0 {
+            // SAFETY: code, profiles and the controller have forgotten the classes, and no compilation is under way.
+            unsafe { vm().classes.free_unloaded() };
+            state.is_draining = false;
+            self.added.notify_all();
         }
+    }
+
+    fn finish(&self, _running: &mut Mutator) {
+        let mut state = self.state.lock();
+        state.compiling -= 1;
+        self.free_if_drained(&mut state);
+        self.finished.notify_all();
     }
 }
 
@@ -67,8 +85,8 @@ impl Jit {
         thread.attach().into_native();
         loop {
             self.compile(thread, self.queue.take());
-            self.queue.state.lock().compiling -= 1;
-            self.queue.finished.notify_all();
+            // SAFETY: the thread is the current one, and counts as being in native code.
+            unsafe { Mutator::from_native(thread.jni_env(), |t| self.queue.finish(t)) };
         }
     }
 

@@ -77,8 +77,7 @@ impl Jit {
         }
         // SAFETY: a plan's method is in memory until this takes the plan out.
         let is_unloaded = |method| unsafe { Method::from_ref(method) }.class().is_unloaded();
-        // SAFETY: code, profiles and the controller have forgotten the classes, and no compilation is under way.
-        self.queue.forget(is_unloaded, || unsafe { vm().classes.free_unloaded() });
+        self.queue.forget(is_unloaded);
     }
 
     fn forget(&self, unloaded: &[ClassRef]) {

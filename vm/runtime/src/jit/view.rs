@@ -15,7 +15,7 @@ use crate::classes::{hierarchy, lookup};
 use crate::execution::linkers;
 use crate::jit::code::Unresolved;
 use crate::jit::offload::Loop;
-use crate::jit::{Jit, call_sites, constant_cell, faults};
+use crate::jit::{Jit, call_sites, constant_cell};
 use crate::{Class, ClassRef, Field, Method, Mutator, Obj, Thread, Version, vm};
 
 pub(super) struct View<'a> {
@@ -435,7 +435,7 @@ impl VmView for View<'_> {
     }
 
     fn catches_null_accesses(&self) -> bool {
-        faults::catch_null_accesses()
+        crate::faults::catch_null_accesses()
     }
 
     fn profile(&self, method: MethodRef) -> Option<Profile<'_>> {

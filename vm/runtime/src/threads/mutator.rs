@@ -3,15 +3,13 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::SeqCst;
 
 use cortado_api::Root;
 use cortado_api::abi::{REENTERED, ThreadState};
 use cortado_heap::layout::HASH_MASK;
 
 use crate::execution::Transfer;
-use crate::threads::thread::{CRITICAL_STACK, EMERGENCY_STACK, Local};
-use crate::threads::{Thread, safepoint};
+use crate::threads::{Local, Thread, safepoint};
 use crate::{Handle, Obj, ThreadStatus, Throws, known_fields, vm};
 
 known_fields! { "java/lang/Thread" { INTERRUPTED = "interrupted" } }
@@ -107,8 +105,7 @@ impl Mutator {
         self.set_thread_object(None);
         self.set_scoped_value_cache(None);
         self.set_buffer(0..0);
-        safepoint::leave(self.0);
-        self.0.recycle();
+        self.0.leave();
     }
 
     pub fn set_thread_object(&self, object: Option<Obj<'_>>) {
@@ -233,25 +230,6 @@ impl Mutator {
         (*seed & HASH_MASK).max(1)
     }
 
-    /// The lock stack, oldest first.
-    #[inline]
-    pub(crate) fn locks(&self) -> &mut [usize] {
-        let memory = &mut self.local().lock_memory[1..];
-        let depth = (self.state().lock_top - memory.as_ptr() as usize) / size_of::<usize>();
-        &mut memory[..depth]
-    }
-
-    /// Makes the lock stack `depth` entries deep, with room for one more.
-    #[inline]
-    pub(crate) fn set_lock_depth(&self, depth: usize) {
-        let memory = &mut self.local().lock_memory;
-        if memory.len() < depth + 2 {
-            memory.resize(2 * (depth + 2), 0);
-        }
-        self.state().lock_top = &raw const memory[1 + depth] as usize;
-        self.state().lock_end = memory.as_ptr_range().end as usize;
-    }
-
     /// Visits every root but those in frames. Follow it with [`Self::restore_lock_marks`].
     pub(crate) fn visit_roots(&self, visit: &mut dyn FnMut(&mut Root)) {
         let local = self.local();
@@ -267,52 +245,10 @@ impl Mutator {
         }
     }
 
-    /// Marks each entry of the lock stack whose object an older entry holds.
-    pub(crate) fn restore_lock_marks(&self) {
-        if self.locks().len() > 1 {
-            let mut held = hashbrown::HashSet::new();
-            self.locks().iter_mut().filter(|entry| !held.insert(**entry)).for_each(|entry| *entry |= REENTERED);
-        }
-    }
-
     /// Sets where the thread goes on when the runtime returns.
     #[inline]
     pub(crate) fn set_transfer(&self, transfer: Transfer) {
         // SAFETY: only this thread uses the cell.
         unsafe { self.0.transfer.get().write(transfer) }
-    }
-
-    /// Whether a frame that reaches down to `address` would overflow the stack.
-    #[inline]
-    pub(crate) fn overflows_at(&self, address: usize) -> bool {
-        address <= self.local().stack_floor
-    }
-
-    /// Like [`Self::overflows_at`], but a `@ReservedStackAccess` method and its callees may go a little further.
-    /// The thread's frames must be fit to be walked.
-    #[inline]
-    pub(crate) fn exhausts_stack_at(&self, address: usize) -> bool {
-        self.overflows_at(address) && (self.overflows_at(address + CRITICAL_STACK) || !self.is_in_critical_section())
-    }
-
-    #[cold]
-    fn is_in_critical_section(&self) -> bool {
-        /// Such methods make only shallow calls.
-        const FRAMES: usize = 32;
-        self.frames().take(FRAMES).flat_map(|frame| frame.activations()).any(|at| at.method.traits.reserved_stack)
-    }
-
-    /// Runs `body` with more stack, so that Java code can run where the stack has just overflowed.
-    pub(crate) fn with_emergency_stack<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
-        let floor = self.local().stack_floor;
-        let lowered = *self.local().emergency_floor.get_or_insert(floor - EMERGENCY_STACK);
-        let move_floor = |t: &Self, to: usize| {
-            let from = std::mem::replace(&mut t.local().stack_floor, to);
-            _ = t.0.stack_limit().compare_exchange(from, to, SeqCst, SeqCst);
-        };
-        move_floor(self, lowered);
-        let result = body(self);
-        move_floor(self, floor);
-        result
     }
 }

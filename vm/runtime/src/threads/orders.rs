@@ -1,11 +1,11 @@
-//! `Thread.stop` and `Thread.suspend`, which old releases still have. A thread obeys at its next poll, or when it
-//! comes back from a native method.
+//! What a thread is to do at its next poll, or when it comes back from a native method: `Thread.stop` and
+//! `Thread.suspend`, which old releases still have, and the error for a fault in optimised code.
 
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::objects::RootCell;
 use crate::threads::StoppedWorld;
-use crate::{Mutator, Obj, Thread, Throws};
+use crate::{Mutator, Obj, Thread, Throws, exceptions};
 
 #[derive(Clone, Copy)]
 pub enum Order<'t> {
@@ -17,6 +17,7 @@ pub enum Order<'t> {
 #[derive(Default)]
 pub(crate) struct Orders {
     is_suspended: bool,
+    has_faulted: bool,
     pub exception: RootCell,
 }
 
@@ -36,11 +37,17 @@ impl StoppedWorld {
 }
 
 impl Mutator {
+    /// Optimised code has skipped an access of a mapped file beyond its end.
+    pub(crate) fn owe_access_error(&self) {
+        self.local().orders.has_faulted = true;
+        self.thread().stack_limit().store(usize::MAX, SeqCst);
+    }
+
     /// Waits while the thread is suspended, and then throws what it has been told to.
     #[inline]
     pub(crate) fn obey(&mut self) -> Throws<()> {
-        let Orders { is_suspended, exception } = &self.local().orders;
-        if *is_suspended || exception.untracked().is_some() { self.obey_slowly() } else { Ok(()) }
+        let Orders { is_suspended, has_faulted, exception } = &self.local().orders;
+        if *is_suspended || *has_faulted || exception.untracked().is_some() { self.obey_slowly() } else { Ok(()) }
     }
 
     #[cold]
@@ -48,6 +55,9 @@ impl Mutator {
         let thread = self.thread();
         while self.local().orders.is_suspended {
             self.blocking(|| thread.wakeup.park(None));
+        }
+        if std::mem::take(&mut self.local().orders.has_faulted) {
+            return Err(exceptions::failed_access(self));
         }
         let thrown = self.local().orders.exception.get(self).map(|exception| self.throw(exception));
         self.local().orders.exception.set(None);

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence, fence};
 use std::time::Duration;
 
+use cortado_api::Solitude;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::{Mutator, Thread, stress};
@@ -20,7 +21,7 @@ static STOPPER: Mutex<()> = Mutex::new(());
 static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 pub(crate) static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
 /// Set when a thread of the program is waiting for a stop to end.
-pub(crate) static IS_AWAITED: AtomicBool = AtomicBool::new(false);
+static IS_AWAITED: AtomicBool = AtomicBool::new(false);
 /// Set during a stop, and for as long as each thread must fence for itself. It changes only under [`STOPPER`].
 pub(crate) static CAUTION: AtomicBool = AtomicBool::new(true);
 const FENCES_WORTH_SAVING: u32 = 20_000;
@@ -82,17 +83,22 @@ fn wait_for_restart(thread: &Thread) {
 
 pub(super) fn join(thread: &'static Thread) {
     let _no_stop = wait_for_stopper();
-    THREADS.lock().push(thread);
+    let mut threads = THREADS.lock();
+    thread.position.store(threads.len(), Relaxed);
+    threads.push(thread);
+    drop(threads);
     resume(thread);
 }
 
 pub(super) fn leave(thread: &'static Thread) {
     suspend(thread);
     let _no_stop = STOPPER.lock();
-    THREADS.lock().retain(|other| !std::ptr::eq(*other, thread));
+    let (mut threads, position) = (THREADS.lock(), thread.position.load(Relaxed));
+    threads.swap_remove(position);
+    threads.get(position).inspect(|moved| moved.position.store(position, Relaxed));
 }
 
-/// The attached threads, oldest first.
+/// The attached threads.
 pub fn all_threads() -> Vec<&'static Thread> {
     THREADS.lock().clone()
 }
@@ -117,6 +123,13 @@ impl StoppedWorld {
     /// Every thread, the current one included.
     pub fn threads(&self) -> &[&'static Thread] {
         &self.threads
+    }
+
+    /// `None` if the thread has not attached yet, or has ended.
+    pub(crate) fn mutator_of(&self, thread: &'static Thread) -> Option<Mutator> {
+        let found = self.threads.get(thread.position.load(Relaxed)).filter(|found| std::ptr::eq(**found, thread))?;
+        // SAFETY: it is stopped, or is the current one.
+        Some(unsafe { Mutator::from_thread(found) })
     }
 
     /// Each thread, to be read or updated on its behalf.
@@ -172,6 +185,12 @@ impl Stop {
         }
         others().for_each(|thread| wait_until_stopped(thread));
         Stop { world, threads_fence, _stopper: stopper }
+    }
+}
+
+impl Solitude for Stop {
+    fn is_awaited(&self) -> &'static AtomicBool {
+        &IS_AWAITED
     }
 }
 

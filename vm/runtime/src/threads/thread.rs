@@ -1,28 +1,20 @@
 //! The VM's record of a thread.
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
-use std::io;
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use cortado_api::abi::{MAX_ARGUMENTS, ThreadState};
 use cortado_heap::ObjRef;
 use parking_lot::Mutex;
 
 use crate::continuations::{Mount, Surveyed};
-use crate::execution::{Anchor, Transfer};
+use crate::execution::{Anchor, LeafCall, Transfer};
 use crate::objects::{HandleStack, RootCell};
-use crate::threads::{Parker, safepoint};
+use crate::threads::stack::RESERVED_STACK;
+use crate::threads::{Parker, os, safepoint};
 use crate::{Handle, Loader, Mutator, Obj, vm};
-
-/// The stack kept below the limit of Java frames, for the runtime, the baseline compiler and native methods.
-const RESERVED_STACK: usize = 192 * 1024;
-/// The part of that which Java code may use while the runtime is dealing with an overflow.
-pub(crate) const EMERGENCY_STACK: usize = 64 * 1024;
-/// The part that the JDK's locks may use to finish what they have begun.
-pub(crate) const CRITICAL_STACK: usize = 16 * 1024;
-const SMALLEST_STACK: usize = 128 * 1024;
 
 /// A thread, as `r15` and other threads see it. Records are reused but never freed, so a late wake-up is harmless.
 #[repr(C)]
@@ -39,6 +31,8 @@ pub struct Thread {
     /// How often it has come back from there the slow way.
     pub(crate) fences: AtomicU32,
     pub(crate) sample_requested: AtomicBool,
+    /// Its position among the attached threads, while it is one.
+    pub(super) position: AtomicUsize,
     /// It runs no Java code.
     pub(crate) is_compiler: AtomicBool,
     /// For `LockSupport`.
@@ -57,6 +51,7 @@ unsafe impl Send for Thread {}
 #[derive(Default)]
 pub(crate) struct Local {
     pub anchor: Anchor,
+    pub leaf: LeafCall,
     /// The anchor to go on from at each call into Java, oldest first.
     pub outer_anchors: Vec<Anchor>,
     pub handles: HandleStack,
@@ -96,7 +91,21 @@ pub(crate) struct Local {
 
 static SPARE: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 
+thread_local! {
+static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+}
+
 impl Thread {
+    /// The record of the calling OS thread, if it is attached.
+    #[inline]
+    pub fn current() -> Option<&'static Thread> {
+        CURRENT.get()
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.running.load(Relaxed)
+    }
+
     /// A record for a thread that is about to [`attach`](Self::attach).
     pub fn new() -> &'static Thread {
         SPARE.lock().pop().unwrap_or_else(|| {
@@ -119,6 +128,7 @@ impl Thread {
                 frames_are_old: AtomicBool::new(false),
                 fences: AtomicU32::new(0),
                 sample_requested: AtomicBool::new(false),
+                position: AtomicUsize::new(0),
                 is_compiler: AtomicBool::new(false),
                 parker: Parker::default(),
                 wakeup: Parker::default(),
@@ -133,7 +143,7 @@ impl Thread {
         // SAFETY: the record belongs to no other thread, and the world cannot see it yet.
         let t = unsafe { Mutator::from_thread(self) };
         *t.local() = Local {
-            stack_floor: stack_bottom() + RESERVED_STACK,
+            stack_floor: os::stack_bottom() + RESERVED_STACK,
             hash_seed: (SEEDS.fetch_add(1, SeqCst) as u32).wrapping_mul(0x9E37_79B9) | 1,
             lock_memory: vec![0; 16],
             hot_at: vm().jit.baseline_threshold(),
@@ -141,13 +151,22 @@ impl Thread {
             ..Local::default()
         };
         t.set_lock_depth(0);
-        crate::jit::faults::receive_faults();
+        CURRENT.set(Some(self));
+        crate::faults::receive_faults();
         self.stack_limit().store(t.local().stack_floor, SeqCst);
         safepoint::join(self);
         t
     }
 
-    pub(crate) fn recycle(&'static self) {
+    /// Undoes [`Self::attach`].
+    pub(super) fn leave(&'static self) {
+        safepoint::leave(self);
+        CURRENT.set(None);
+        self.recycle();
+    }
+
+    /// Gives back a record that no thread is attached as.
+    pub fn recycle(&'static self) {
         SPARE.lock().push(self);
     }
 
@@ -174,27 +193,4 @@ impl Thread {
         self.wakeup.unpark();
         self.parker.unpark();
     }
-}
-
-/// The lowest usable address of the calling thread's stack.
-fn stack_bottom() -> usize {
-    let (mut attributes, mut bottom, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-    // SAFETY: `pthread_getattr_np` initialises the attributes, which are used only if it succeeds.
-    unsafe {
-        assert_eq!(libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()), 0, "no stack bounds");
-        libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
-        libc::pthread_attr_destroy(attributes.as_mut_ptr());
-    }
-    bottom as usize
-}
-
-/// Starts an OS thread with `stack_size` bytes for Java frames, or the VM's default if that is zero.
-pub fn spawn<T: Send + 'static>(
-    name: &str,
-    stack_size: usize,
-    body: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<std::thread::JoinHandle<T>> {
-    let stack_size = if stack_size == 0 { vm().stack_size } else { stack_size };
-    let builder = std::thread::Builder::new().name(name.replace('\0', " "));
-    builder.stack_size(stack_size.max(SMALLEST_STACK).saturating_add(RESERVED_STACK)).spawn(body)
 }

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use cortado_api::journal::Happening;
-use cortado_api::{Assumption, ClassId, Host, Kept, Lease, LiveField, LiveHeap, MethodRef, ObjectConstant, VmView};
+use cortado_api::{
+    Assumption, ClassId, Host, Kept, Lease, LiveField, LiveHeap, MethodRef, ObjectConstant, Solitude, VmView,
+};
 use cortado_classfile::Kind;
 use hashbrown::HashSet;
 
@@ -179,10 +181,8 @@ impl Host for ThreadHost<'_> {
         &threads::STOP_REQUESTED
     }
 
-    fn alone(&self, body: &mut dyn FnMut(&'static AtomicBool)) {
-        if let Some(_others_stopped) = self.t.try_stop_others() {
-            body(&threads::IS_AWAITED);
-        }
+    fn alone(&self) -> Option<Box<dyn Solitude>> {
+        Some(Box::new(self.t.try_stop_others()?))
     }
 
     fn busy_threads(&self) -> usize {

@@ -4,6 +4,7 @@
 //! wait for the lock or for a notification stand in side queues, so nothing is ever inflated or deflated. A virtual
 //! thread takes its entries of the lock stack along when it unmounts.
 
+mod lock_stack;
 mod queues;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -1,22 +1,22 @@
-//! Throwing Java exceptions from the VM, and their stack traces.
+//! Throwing Java exceptions from the VM.
 
-use std::ops::ControlFlow;
+mod backtrace;
+
 use std::sync::OnceLock;
 
-use cortado_api::MethodRef;
+use cortado_api::Stream;
 use cortado_api::abi::ImplicitException;
-use smallvec::SmallVec;
 
-use crate::execution::JavaFrame;
-use crate::objects::{new_array_of, new_instance, new_primitive_array, strings};
-use crate::{Class, ClassRef, Global, Handle, Method, Mutator, Obj, Value, known_fields, vm};
+use self::backtrace::record_trace;
+pub use self::backtrace::{BACKTRACE, backtrace_frames, fill_in_stack_trace, null_pointer_message};
+use crate::objects::{new_instance, strings};
+use crate::{Class, ClassRef, Global, Handle, Mutator, Obj, Value, known_fields, vm};
 
 known_fields! {
     "java/lang/Throwable" {
         pub MESSAGE = "detailMessage",
         pub CAUSE = "cause",
-        pub BACKTRACE = "backtrace",
-        DEPTH = "depth",
+
         STACK_TRACE = "stackTrace",
         SUPPRESSED = "suppressedExceptions",
         NO_STACK_TRACE = "UNASSIGNED_STACK",
@@ -25,8 +25,6 @@ known_fields! {
     "java/lang/NullPointerException" { MESSAGE_STATE = "extendedMessageState" }
 }
 
-/// HotSpot's limit on the frames in a stack trace.
-const MAX_TRACE_DEPTH: usize = 1024;
 const HEAP_SPACE: &str = "Java heap space";
 
 /// An exception is pending on the thread. Or none is, and the thread is leaving a continuation that it has frozen.
@@ -177,9 +175,14 @@ pub fn prepare(t: &mut Mutator) -> Throws<()> {
     Ok(())
 }
 
+/// Says, as HotSpot does, that the class library could not be brought up.
+pub fn announce_failed_start(reason: &str) {
+    Stream::Output.line(format_args!("Error occurred during initialization of VM\n{reason}"));
+}
+
 fn prepared(raising: &str) -> &'static Prepared {
     PREPARED.get().unwrap_or_else(|| {
-        println!("Error occurred during initialization of VM\n{raising}");
+        announce_failed_start(raising);
         std::process::exit(1)
     })
 }
@@ -202,6 +205,11 @@ pub(crate) fn stack_overflow(t: &mut Mutator) -> Thrown {
     // The code that drops a binding from the cache may be what overflows.
     t.set_scoped_value_cache(None);
     throw_made(t, |t| assemble(t, prepared("java.lang.StackOverflowError").stack_overflow, None))
+}
+
+/// For an access of a mapped file beyond its end.
+pub(crate) fn failed_access(t: &mut Mutator) -> Thrown {
+    throw_new(t, "InternalError", Some("a fault occurred in an unsafe memory access operation"))
 }
 
 pub fn out_of_memory(t: &mut Mutator, message: &str) -> Thrown {
@@ -254,79 +262,6 @@ pub fn whereabouts(t: &Mutator, first: ClassRef, second: ClassRef) -> String {
     } else {
         format!("{first} is in {}; {second} is in {}", first.whereabouts(t), second.whereabouts(t))
     }
-}
-
-/// Implements `Throwable.fillInStackTrace`, leaving out the frames that are making the exception.
-pub fn fill_in_stack_trace(t: &mut Mutator, throwable: Handle) -> Throws<()> {
-    let (class, mut stages) = (throwable.class(t), ["fillInStackTrace", "<init>"].as_slice());
-    record_trace(t, throwable, |method| {
-        while let [name, later @ ..] = stages {
-            if method.name == *name && class.is_subtype_of(method.class()) {
-                return true;
-            }
-            stages = later;
-        }
-        false
-    })
-}
-
-/// A backtrace is a `long[]` with a frame in each element. If some of its classes can be unloaded, it is an `Object[]`
-/// of that array and their mirrors.
-fn record_trace(t: &mut Mutator, throwable: Handle, mut skips: impl FnMut(&Method) -> bool) -> Throws<()> {
-    let (mut frames, mut kept) = (SmallVec::<[i64; 64]>::new(), Vec::new());
-    let mut top_is_hidden = false;
-    t.walk_frames(|JavaFrame { method, bci }| {
-        if skips(method) {
-        } else if method.traits.hidden {
-            top_is_hidden |= frames.is_empty();
-        } else {
-            frames.push((method.as_ref().0 << 16 | u64::from(bci)) as i64);
-            if !method.class().is_permanent && kept.last() != Some(&method.class()) {
-                kept.push(method.class());
-            }
-        }
-        if frames.len() < MAX_TRACE_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
-    if let Some(top) = frames.first_mut().filter(|_| top_is_hidden) {
-        *top |= BELOW_HIDDEN_FRAME;
-    }
-    t.scoped(|t| {
-        let mut backtrace = new_primitive_array(t, &frames)?;
-        if !kept.is_empty() {
-            let parts: Vec<_> =
-                std::iter::once(backtrace).chain(kept.iter().map(|class| class.mirror())).map(Some).collect();
-            backtrace = new_array_of(t, Class::object(), &parts)?;
-        }
-        throwable.set_object(t, BACKTRACE.offset(), backtrace);
-        throwable.set(t, DEPTH.offset(), frames.len() as i32);
-        Ok(())
-    })
-}
-
-/// Marks a first frame that is not where the exception arose.
-const BELOW_HIDDEN_FRAME: i64 = i64::MIN;
-
-fn packed_frames(backtrace: Obj<'_>) -> &[i64] {
-    let is_packed = backtrace.class().component.is_some_and(Class::is_primitive);
-    if is_packed { Some(backtrace) } else { backtrace.element(0) }.map_or(&[], Obj::elements)
-}
-
-/// The frames in a `Throwable.backtrace`, innermost first. They last as long as the backtrace does.
-pub fn backtrace_frames(backtrace: Obj<'_>) -> Vec<JavaFrame> {
-    let unpack = |&packed: &i64| JavaFrame {
-        // SAFETY: `record_trace` packed a method there, and the backtrace keeps its class loaded.
-        method: unsafe { Method::from_ref(MethodRef((packed & !BELOW_HIDDEN_FRAME) as u64 >> 16)) },
-        bci: u32::from(packed as u16),
-    };
-    packed_frames(backtrace).iter().map(unpack).collect()
-}
-
-/// The helpful message of a `NullPointerException` that an instruction raised.
-pub fn null_pointer_message(exception: Obj<'_>) -> Option<String> {
-    let backtrace = exception.object(BACKTRACE.offset())?;
-    packed_frames(backtrace).first().filter(|&&top| top & BELOW_HIDDEN_FRAME == 0)?;
-    let JavaFrame { method, bci } = *backtrace_frames(backtrace).first()?;
-    cortado_classfile::null_pointer_message(method.version().file(), method.declaration(), method.code()?, bci)
 }
 
 /// The `detailMessage` of a throwable.

@@ -1,14 +1,15 @@
 //! The life of a `java.lang.Thread`.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+pub mod contention;
+mod roll;
+pub mod status;
+
 use std::sync::OnceLock;
 
 use cortado_runtime::threads::{monitor, spawn};
-use cortado_runtime::{KnownField, Thread, ThreadStatus};
-use parking_lot::{Condvar, Mutex};
+use cortado_runtime::{KnownField, ThreadStatus};
 
-use crate::management::contention;
+pub use self::roll::{census, platform_threads, reset_peak, tasks, wait_for_others};
 use crate::prelude::*;
 
 known_fields! {
@@ -16,91 +17,30 @@ known_fields! {
         RECORD = "eetop",
         NAME = "name",
         HOLDER = "holder",
-        STATUS = "threadStatus",
         DAEMON = "daemon",
         STACK_SIZE = "stackSize",
         PRIORITY = "priority",
     }
-    "java/lang/Thread$FieldHolder" { HELD_STATUS = "threadStatus", HELD_DAEMON = "daemon", HELD_STACK_SIZE = "stackSize" }
+    "java/lang/Thread$FieldHolder" {  HELD_DAEMON = "daemon", HELD_STACK_SIZE = "stackSize" }
 }
 
 const NORMAL_PRIORITY: i32 = 5;
 
-struct Member {
-    thread: Global,
-    is_daemon: bool,
-    /// The kernel's number for the thread, once it runs.
-    task: Option<libc::pid_t>,
-}
-
-/// How many threads there are, and have been.
-#[derive(Clone, Copy)]
-pub struct Census {
-    pub started: u64,
-    pub alive: usize,
-    pub non_daemons: usize,
-    pub peak: usize,
-    /// The bytes that the threads which have ended allocated.
-    pub allocated: u64,
-}
-
-/// The threads that have started and not ended.
-struct Roll {
-    /// By order of starting.
-    members: BTreeMap<u64, Member>,
-    census: Census,
-}
-
-static ROLL: Mutex<Roll> = Mutex::new(Roll {
-    members: BTreeMap::new(),
-    census: Census { started: 0, alive: 0, non_daemons: 0, peak: 0, allocated: 0 },
-});
-static ENDED: Condvar = Condvar::new();
 static MAIN_GROUP: OnceLock<Global> = OnceLock::new();
 
-thread_local! {
-    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
-    static ROLL_KEY: Cell<Option<u64>> = const { Cell::new(None) };
-}
+/// An object, and the offset of a field in it.
+type Place<'t> = (Obj<'t>, usize);
 
-/// The object and offset of a field that newer releases keep in the thread's holder.
-fn locate<'t>(thread: Obj<'t>, own: &KnownField, held: &KnownField) -> Option<(Obj<'t>, usize)> {
+/// Finds a field that newer releases keep in the thread's holder.
+fn locate<'t>(thread: Obj<'t>, own: &KnownField, held: &KnownField) -> Option<Place<'t>> {
     match HOLDER.try_offset() {
         Some(holder) => Some((thread.object(holder)?, held.offset())),
         None => Some((thread, own.offset())),
     }
 }
 
-pub fn set_status(thread: Obj<'_>, status: ThreadStatus) {
-    // The bits are JVMTI's.
-    let bits: i32 = match status {
-        ThreadStatus::Runnable => 0x005,
-        ThreadStatus::Blocked => 0x401,
-        ThreadStatus::Waiting { timed: false } => 0x191,
-        ThreadStatus::Waiting { timed: true } => 0x1a1,
-        ThreadStatus::Parked { timed: false } => 0x291,
-        ThreadStatus::Parked { timed: true } => 0x2a1,
-        ThreadStatus::Sleeping => 0x0e1,
-        ThreadStatus::Terminated => 0x002,
-    };
-    if let Some((holder, offset)) = locate(thread, &STATUS, &HELD_STATUS) {
-        contention::note_change(holder, holder.get(offset), bits);
-        holder.set(offset, bits);
-    }
-}
-
-/// The object that has the thread's status.
-pub fn status_holder(thread: Obj<'_>) -> Option<Obj<'_>> {
-    locate(thread, &STATUS, &HELD_STATUS).map(|(holder, _)| holder)
-}
-
 pub fn is_daemon(thread: Obj<'_>) -> bool {
     locate(thread, &DAEMON, &HELD_DAEMON).is_some_and(|(holder, offset)| holder.get::<u8>(offset) != 0)
-}
-
-/// The bits that [`set_status`] wrote.
-pub fn status_bits(thread: Obj<'_>) -> i32 {
-    locate(thread, &STATUS, &HELD_STATUS).map_or(0, |(holder, offset)| holder.get(offset))
 }
 
 /// The VM's record of a thread that is alive.
@@ -113,74 +53,13 @@ fn set_record(thread: Obj<'_>, record: Option<&'static Thread>) {
     thread.set(RECORD.offset(), record.map_or(0, |record| std::ptr::from_ref(record) as i64));
 }
 
-/// The record of the calling OS thread, if it is attached.
-pub fn current() -> Option<&'static Thread> {
-    CURRENT.get()
-}
-
 pub fn is_virtual(object: Obj<'_>) -> bool {
     vm().boot_loader.find("java/lang/BaseVirtualThread").is_some_and(|class| object.is_instance_of(class))
 }
 
-/// Every live `java.lang.Thread` but the virtual ones.
-pub fn platform_threads(t: &Mutator) -> Vec<Handle> {
-    let all: Vec<_> = ROLL.lock().members.values().filter_map(|member| member.thread.get(t)).collect();
-    all.into_iter().filter(|&thread| !is_virtual(thread)).map(|thread| t.handle(thread)).collect()
-}
-
-pub fn census() -> Census {
-    ROLL.lock().census
-}
-
-pub fn reset_peak() {
-    let census = &mut ROLL.lock().census;
-    census.peak = census.alive;
-}
-
-/// The kernel's number for the first running thread that `is_wanted`.
-pub fn task_of(t: &Mutator, is_wanted: impl Fn(Obj<'_>) -> bool) -> Option<libc::pid_t> {
-    ROLL.lock().members.values().find(|member| member.thread.get(t).is_some_and(&is_wanted))?.task
-}
-
-fn enrol(thread: Obj<'_>) -> (u64, Global) {
-    let is_daemon = is_daemon(thread);
-    let (Roll { members, census }, thread) = (&mut *ROLL.lock(), Global::new(thread));
-    census.started += 1;
-    census.alive += 1;
-    census.non_daemons += usize::from(!is_daemon);
-    census.peak = census.peak.max(census.alive);
-    members.insert(census.started, Member { thread, is_daemon, task: None });
-    (census.started, thread)
-}
-
-/// Makes an entry of the roll the calling thread's.
-fn claim(key: u64) {
-    ROLL_KEY.set(Some(key));
-    // SAFETY: `gettid` has no preconditions.
-    let task = unsafe { libc::gettid() };
-    ROLL.lock().members.entry(key).and_modify(|member| member.task = Some(task));
-}
-
-fn strike_off(t: &Mutator, key: u64) {
-    let Roll { members, census } = &mut *ROLL.lock();
-    if let Some(member) = members.remove(&key) {
-        member.thread.release(t);
-        census.alive -= 1;
-        census.non_daemons -= usize::from(!member.is_daemon);
-        if census.non_daemons <= 1 {
-            ENDED.notify_all();
-        }
-    }
-}
-
-/// Waits until no other thread keeps the VM alive.
-pub fn wait_for_others(counts_itself: bool) {
-    ENDED.wait_while(&mut ROLL.lock(), |roll| roll.census.non_daemons > usize::from(counts_itself));
-}
-
 /// Makes the calling OS thread one of the VM's, as yet without a `java.lang.Thread`.
 pub fn attach() -> Mutator {
-    attach_as(Thread::new())
+    Thread::new().attach()
 }
 
 /// Attaches the calling OS thread as a daemon, in native code, and detaches it when it ends.
@@ -190,7 +69,7 @@ pub fn attach_until_exit() -> Option<&'static Thread> {
     impl Drop for Farewell {
         fn drop(&mut self) {
             // SAFETY: the thread is ending, so it is in native code and has no Java frames.
-            current().inspect(|thread| detach(unsafe { Mutator::reclaim(thread) }));
+            Thread::current().inspect(|thread| detach(unsafe { Mutator::reclaim(thread) }));
         }
     }
     thread_local!(static FAREWELL: Farewell = const { Farewell });
@@ -198,12 +77,7 @@ pub fn attach_until_exit() -> Option<&'static Thread> {
     let mut t = attach();
     adopt(&mut t, None, None, true).ok()?;
     t.into_native();
-    current()
-}
-
-fn attach_as(record: &'static Thread) -> Mutator {
-    CURRENT.set(Some(record));
-    record.attach()
+    Thread::current()
 }
 
 /// Makes the first thread groups and the first thread.
@@ -241,7 +115,7 @@ fn construct_current(t: &mut Mutator, name: Option<&str>, group: Handle, is_daem
     t.call(constructor, &[thread.into(), group.into(), second.into()])?;
     locate(thread.obj(t), &DAEMON, &HELD_DAEMON).inspect(|(holder, offset)| holder.set(*offset, u8::from(is_daemon)));
     t.set_status(ThreadStatus::Runnable);
-    claim(enrol(thread.obj(t)).0);
+    roll::claim(roll::enrol(thread.obj(t)).0);
     Ok(thread)
 }
 
@@ -252,11 +126,11 @@ pub fn start(t: &mut Mutator, thread: Handle) -> Throws<()> {
     let stack_size =
         locate(object, &STACK_SIZE, &HELD_STACK_SIZE).map_or(0, |(holder, offset)| holder.get::<i64>(offset));
     set_record(object, Some(record));
-    set_status(object, ThreadStatus::Runnable);
-    let (key, global) = enrol(object);
+    status::set(object, ThreadStatus::Runnable);
+    let (key, global) = roll::enrol(object);
     let run = move || {
-        let mut t = attach_as(record);
-        claim(key);
+        let mut t = record.attach();
+        roll::claim(key);
         t.set_thread_object(global.get(&t));
         // Detaching reports what was thrown.
         _ = t.call_named("java/lang/Thread", "run", "()V", &[global.handle().into()]);
@@ -266,8 +140,9 @@ pub fn start(t: &mut Mutator, thread: Handle) -> Throws<()> {
         return Ok(());
     }
     set_record(thread.obj(t), None);
-    set_status(thread.obj(t), ThreadStatus::Terminated);
-    strike_off(t, key);
+    status::set_bits(thread.obj(t), status::NEW);
+    roll::strike_off(t, key);
+    record.recycle();
     let reason = "unable to create native thread: possibly out of memory or process/resource limits reached";
     Err(exceptions::out_of_memory(t, reason))
 }
@@ -284,9 +159,7 @@ pub fn detach(mut t: Mutator) {
         monitor::try_notify(&t, thread.obj(&t), true);
         monitor::try_exit(&t, thread.obj(&t));
     }
-    ROLL_KEY.take().inspect(|&key| strike_off(&t, key));
-    ROLL.lock().census.allocated += t.allocated();
-    CURRENT.set(None);
+    roll::leave(&t);
     t.detach();
 }
 
@@ -296,7 +169,8 @@ fn report_uncaught(t: &mut Mutator, thread: Handle) {
     _ = t.call_named("java/lang/Thread", "dispatchUncaughtException", "(Ljava/lang/Throwable;)V", &arguments);
     if let Some(second) = t.take_pending() {
         let (class, name) = (second.class(t), name_of(thread.obj(t)));
-        eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+        Stream::Error
+            .line(format_args!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\""));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::status::{BLOCKED, WAITING};
 use crate::natives::system::nano_time;
 use crate::prelude::*;
 
@@ -26,8 +27,7 @@ fn start() -> usize {
 
 /// Where the count for a status is, after the start. Its time follows.
 fn place_of(status: i32) -> Option<usize> {
-    const WAITING: i32 = 0x80;
-    match status & (super::snapshot::BLOCKED | WAITING) {
+    match status & (BLOCKED | WAITING) {
         0 => None,
         WAITING => Some(2 * WORD),
         _ => Some(0),

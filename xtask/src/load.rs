@@ -1,0 +1,78 @@
+//! Runs the programs in `tests/load`: a long soak, and jobs at ten times their usual size.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use cortado_home::Jdk;
+
+use crate::{bench, build, files, fresh_folder, jdk, root, run};
+
+const SOAK_MINUTES: u32 = 20;
+
+/// Each job with its usual size, and its flags, in which `SIZE` is that of the run.
+const JOBS: [(&str, u32, &str); 13] = [
+    ("objects", 2_000_000, "-Xmx1g"),
+    ("exhaustion", 100, "-XmxSIZEm"),
+    ("strings", 200_000, "-Xmx1g"),
+    ("classes", 10_000, "-Xmx1g"),
+    ("loaders", 5_000, "-Xmx1g"),
+    ("hot-methods", 2_000, "-Xmx1g"),
+    ("dead-classes", 200, "-Xmx1g"),
+    ("superclasses", 100, "-Xmx1g"),
+    ("interfaces", 100, "-Xmx1g"),
+    ("methods", 1_000, "-Xmx1g"),
+    ("bytecode", 6_000, "-Xmx1g"),
+    ("threads", 1_000, "-Xmx1g -Xss256k"),
+    ("frames", 100_000, "-Xmx1g -Xss256m"),
+];
+/// A job has so much address space and time.
+const CAPS: &str = "prlimit --as=10737418240 timeout --signal=KILL 60";
+
+struct Setup {
+    jdk: Jdk,
+    binary: PathBuf,
+    classes: PathBuf,
+}
+
+impl Setup {
+    fn new(mut arguments: pico_args::Arguments) -> Result<Self> {
+        let binary: Option<PathBuf> = arguments.opt_value_from_str("--binary")?;
+        let rest = arguments.finish();
+        ensure!(rest.is_empty(), "unexpected arguments: {rest:?}");
+        let (jdk, classes) = (jdk::ensure()?, fresh_folder("load")?);
+        let sources = [files(&root().join("tests/load"), "java")?, files(&root().join("tests/programs/lib"), "java")?];
+        bench::compile(&jdk, &sources.concat(), &classes)?;
+        Ok(Self { jdk, binary: binary.map_or_else(build, Ok)?, classes })
+    }
+
+    fn cortado(&self, caps: &str, line: &str) -> Command {
+        let mut command = Command::new("env");
+        command.args(caps.split_whitespace()).arg(&self.binary).args(["--cache=off", "-cp"]).arg(&self.classes);
+        command.args(line.split(' ')).env("JAVA_HOME", &self.jdk.home);
+        command
+    }
+}
+
+pub fn soak(arguments: Vec<OsString>) -> Result<()> {
+    let mut arguments = pico_args::Arguments::from_vec(arguments);
+    let minutes = arguments.opt_value_from_str("--minutes")?.unwrap_or(SOAK_MINUTES);
+    run(&mut Setup::new(arguments)?.cortado("", &format!("-Xmx256m Soak {minutes}")))
+}
+
+pub fn growth(arguments: Vec<OsString>) -> Result<()> {
+    let setup = Setup::new(pico_args::Arguments::from_vec(arguments))?;
+    println!("{:<14}{:>10}{:>8}{:>8}{:>10}{:>8}", "job", "size", "s", "MB", "10x: s", "MB");
+    for (job, size, flags) in JOBS {
+        let measure = |size: u32| {
+            let mut command =
+                setup.cortado(CAPS, &format!("{flags} Growth {job} SIZE").replace("SIZE", &size.to_string()));
+            let output = command.output()?;
+            ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+            Ok(String::from_utf8(output.stdout)?)
+        };
+        println!("{job:<14}{size:>10}{}  {}", measure(size)?, measure(10 * size)?);
+    }
+    Ok(())
+}
