@@ -14,11 +14,12 @@ const SOURCES: [(&str, &str); 3] = [
     ("Specimens.java", include_str!("Specimens.java")),
 ];
 
-/// The flags of each engine, and a counter that shows that they took effect.
-const ENGINES: [(&str, &str); 3] = [
+/// The flags of each engine, and a counter that shows that they took effect. The last starts warm.
+const ENGINES: [(&str, &str); 4] = [
     ("--jit=off", "classes.loaded"),
     ("--adaptive=eager --jit=baseline", "jit.baseline"),
-    ("--adaptive=eager --gc-stress=49999", "jit.o2"),
+    ("--adaptive=eager --gc-stress=49999 --cache=cache", "jit.o2"),
+    ("--adaptive=eager --gc-stress=49999 --cache=cache", "cache.verifications"),
 ];
 
 /// Gives the number of mutants that were accepted and ran.

@@ -51,7 +51,7 @@ impl Seeder<'_> {
                 self.run_cortado(&[&format!("--record-advice={seeds}/advice")], "demos/Warmup.java")
             }
             "annotations" => self.copy(TASKS, "java").and_then(|()| self.compile_task()),
-            "cache" => self.run_cortado(&[&format!("--cache={seeds}")], "demos/Warmup.java"),
+            "cache" => self.run_cortado(&[&format!("--cache={seeds}"), "--adaptive=eager"], "demos/Hello.java"),
             "classes" => self.compile(&["tests/programs/optimiser", "tests/programs/lib", "demos", TASKS]),
             "models" => self.copy("wcet-opt/models", "model").and_then(|()| self.compile_task()),
             "options" => {

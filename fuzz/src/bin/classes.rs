@@ -51,25 +51,36 @@ fn analyse(class: &ClassFile, method: &Method, code: &Code) {
     }
 }
 
+/// The archive's form of a class must give the same class back.
+fn check_image(class: &ClassFile) {
+    let image = class.to_image();
+    // SAFETY: the bytes are those of `to_image`, and `again` is dropped before them.
+    let again = unsafe { ClassFile::from_image(&*std::ptr::from_ref(&image[..])) }.expect("allocations are aligned");
+    assert_eq!((again.name(), again.fields.len(), again.to_image()), (class.name(), class.fields.len(), image.clone()));
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let trusting = ClassFile::parse(bytes.into(), ParseOptions { trusted: true, ..PARSING });
     let Ok(class) = ClassFile::parse(bytes.into(), PARSING) else { return };
     let mut copy = trusting.expect("trust never rejects more");
+    check_image(&class);
     class.annotation_types(class.annotations).count();
     for index in 0..class.pool.len() as u16 {
         str::from_utf8(class.pool.text(index).as_bytes()).expect("the pool hands out only what it has checked");
     }
+    for method in class.methods.iter() {
+        class.annotation_types(method.annotations).count();
+        class.details(method);
+        assert_eq!(class.code(method).is_some(), method.code.is_present(), "what was checked can be read");
+    }
     if verify(&class, &mut Lenient).is_err() {
         return;
     }
-    let mut replacements = Vec::new();
-    for (index, method) in class.methods.iter().enumerate() {
-        class.annotation_types(method.annotations).count();
-        let Some(code) = &method.code else { continue };
-        analyse(&class, method, code);
-        replacements.push(Replacement { method: index, code, attributes: Vec::new() });
-    }
-    if let Some(written) = copy.write(&replacements) {
+    let codes = class.methods.iter().enumerate().filter_map(|(index, method)| Some((index, class.code(method)?)));
+    let codes = Vec::from_iter(codes);
+    codes.iter().for_each(|(index, code)| analyse(&class, &class.methods[*index], code));
+    let unchanged = codes.iter().map(|(method, code)| Replacement { method: *method, code, attributes: Vec::new() });
+    if let Some(written) = copy.write(&Vec::from_iter(unchanged)) {
         let again = ClassFile::parse(written.into(), PARSING).expect("what is written can be read");
         verify(&again, &mut Lenient).expect("writing changes no code");
     }

@@ -187,7 +187,7 @@ impl Memory {
     pub fn encode(&self, script: &[u8]) -> Vec<u8> {
         let most_in_a_run = self.most_in_a_run.max(self.claimed);
         let bytes = |entry: &Entry| entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of);
-        if self.entries.len() > STALENESS * most_in_a_run {
+        if self.entries.len() > most_in_a_run.saturating_mul(STALENESS) {
             return encode(&File { most_in_a_run, ..File::default() });
         }
         let mut well_formed = [self.well_formed, &self.newly_well_formed].concat();

@@ -118,7 +118,7 @@ impl Method {
 impl Jit {
     /// The method's loops that the offloader cares for, which it is asked for just once.
     pub(in crate::jit) fn loops_of(&self, view: &View, method: &'static Method) -> &'static [Loop] {
-        let Some(offloader) = self.offloader.as_ref().filter(|_| !method.class().loader.is_jdk) else { return &[] };
+        let Some(offloader) = self.offloader.as_ref().filter(|_| !super::is_of_jdk(method.class())) else { return &[] };
         method.tiers().loops.get_or_init(|| {
             let (sites, is_eager) = (offloader.loops(&view.method(method.as_ref())), offloader.is_eager());
             let mut ends = hashbrown::HashMap::new();

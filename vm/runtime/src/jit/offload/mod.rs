@@ -16,12 +16,17 @@ use crate::jit::Jit;
 use crate::jit::view::View;
 use crate::{ClassRef, Mutator};
 
+/// The JDK's tools count too, such as the compiler that runs a source file, though the application's loader has them.
+fn is_of_jdk(class: ClassRef) -> bool {
+    class.loader.is_jdk || class.module.name().is_some_and(|name| name.starts_with("jdk."))
+}
+
 impl Jit {
     /// Marks the methods of a newly linked class that the offloader wants to hear of from their first call.
     pub fn prepare_for_offload(&self, t: &Mutator, class: ClassRef) {
         let Some(offloader) = &self.offloader else { return };
         let is_stream = class.loader.is_boot() && class.name.starts_with("java/util/stream/");
-        if !is_stream && (class.loader.is_jdk || !offloader.is_eager()) {
+        if !is_stream && (is_of_jdk(class) || !offloader.is_eager()) {
             return;
         }
         for method in class.methods().iter().filter(|method| method.has_code()) {
