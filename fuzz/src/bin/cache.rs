@@ -12,7 +12,7 @@ fn use_all_of(mut memory: Memory) {
     }
     memory.is_well_formed([0; 16]);
     memory.claim([0; 16]);
-    memory.encode();
+    memory.encode(&[]);
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
