@@ -12,7 +12,7 @@ import java.util.function.IntToLongFunction;
  * mutant to a file, and says all that is thrown.
  */
 public class Mutants {
-    static final String[] SPECIMENS = {"Numbers", "Branches", "Cells", "Dispatch", "Handlers", "Locks", "Modern"};
+    static final String[] COMPILED = {"Numbers", "Branches", "Cells", "Dispatch", "Handlers", "Locks", "Modern"};
     /** Enough for --adaptive=eager to optimise a method without loops. */
     static final int CALLS = 600;
     static final long PATIENCE_NANOS = 150_000_000;
@@ -83,11 +83,11 @@ public class Mutants {
 
     public static void main(String[] arguments) throws Exception {
         List<Integer> numbers = Arrays.stream(arguments).map(Integer::valueOf).toList();
-        List<Mutator> specimens = new ArrayList<>();
-        for (String name : SPECIMENS) {
-            specimens.add(new Mutator(name));
-            String sound = outcome(name, specimens.get(specimens.size() - 1).bytes);
-            if (!sound.endsWith(" []")) throw new AssertionError(name + " " + sound);
+        List<Mutator> specimens = new ArrayList<>(List.of(new Mutator("Subroutines", Specimens.subroutines())));
+        for (String name : COMPILED) specimens.add(new Mutator(name, Asm.bytesOf(name)));
+        for (Mutator specimen : specimens) {
+            String sound = outcome(specimen.name, specimen.bytes);
+            if (!sound.endsWith(" []")) throw new AssertionError(specimen.name + " " + sound);
         }
         current = numbers.get(0);
         if (Boolean.getBoolean("watch")) {

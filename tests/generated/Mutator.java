@@ -1,13 +1,10 @@
-import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.*;
 
 /** Damages one class file: its bytes, for the format checks, and its instructions, which the verifier may let pass. */
 final class Mutator {
     static final int MAJOR_VERSION = 7, WITHOUT_STACK_MAPS = 49;
-    static final int IFEQ = 153, GOTO = 167, TABLESWITCH = 170, LOOKUPSWITCH = 171;
+    static final int IFEQ = 153, JSR = 168, TABLESWITCH = 170, LOOKUPSWITCH = 171;
 
     /** Places in the file. `starts` has the start of each instruction, and then the end of the last. */
     record Code(int attribute, int attributeEnd, List<Integer> starts) {
@@ -22,9 +19,9 @@ final class Mutator {
     /** Each method's code, once for each of its instructions. */
     final List<Code> codes = new ArrayList<>();
 
-    Mutator(String name) throws IOException {
+    Mutator(String name, byte[] bytes) {
         this.name = name;
-        bytes = Files.readAllBytes(Path.of(name + ".class"));
+        this.bytes = bytes;
         ByteBuffer in = ByteBuffer.wrap(bytes).position(8);
         int codeName = 0;
         for (int index = 1, count = in.getChar(); index < count; index++) {
@@ -54,7 +51,7 @@ final class Mutator {
         for (int at = first; at < end; starts.add(at)) {
             int opcode = bytes[at] & 255, table = first + (at - first + 4 & ~3);
             at += switch (opcode) {
-                case 16, 18, 21, 22, 23, 24, 25, 54, 55, 56, 57, 58, 188 -> 2;
+                case 16, 18, 21, 22, 23, 24, 25, 54, 55, 56, 57, 58, 169, 188 -> 2;
                 case 17, 19, 20, 132, 178, 179, 180, 181, 182, 183, 184, 187, 189, 192, 193 -> 3;
                 case 197 -> 4;
                 case 185, 186 -> 5;
@@ -66,7 +63,7 @@ final class Mutator {
         codes.addAll(Collections.nCopies(starts.size(), new Code(attribute, attribute + attributeLength, starts)));
     }
 
-    static boolean isBranch(int opcode) { return opcode >= IFEQ && opcode <= GOTO || opcode == 198 || opcode == 199; }
+    static boolean isBranch(int opcode) { return opcode >= IFEQ && opcode <= JSR || opcode == 198 || opcode == 199; }
 
     byte[] mutate(SplittableRandom random) {
         ByteBuffer mutant = ByteBuffer.wrap(bytes.clone());

@@ -14,6 +14,24 @@ public class Specimens {
     }
 
     public static final class Dot implements Shape {}
+
+    /** Nested `finally` blocks as old compilers wrote them. One is left by a jump, and one by a handler. */
+    static byte[] subroutines() {
+        String code = """
+            limits 6 9, iload 1, i2l, lstore 2, iconst_2, istore 7,
+            LOOP:, sipush 100, iload 1, sipush 50, isub, idiv, i2l, lload 2, ladd, lstore 2, END:, jsr OUTER, goto NEXT,
+            CAUGHT:, astore 6, jsr OUTER, aload 6, instanceof java/lang/ArithmeticException, ifne NEXT, aload 6, athrow,
+            NEXT:, iload 7, iconst_1, isub, dup, istore 7, ifgt LOOP,
+            ldc_w text, astore 8, jsr LAST, aload 8, invokevirtual java/lang/String length ()I, istore 8, jsr LAST,
+            iload 8, i2l, lload 2, ladd, lreturn,
+            OUTER:, astore 4, GUARDED:, sipush 70, iload 1, sipush 60, isub, idiv, ifgt NEXT, UNGUARDED:, jsr INNER, goto BACK,
+            FAILED:, pop, jsr INNER, BACK:, ret 4,
+            INNER:, astore 5, lload 2, lload 2, ladd, lconst_1, ladd, lstore 2, ret 5,
+            LAST:, astore 5, lload 2, lconst_1, lsub, lstore 2, ret 5,
+            catch LOOP END CAUGHT java/lang/Throwable, catch GUARDED UNGUARDED FAILED java/lang/ArithmeticException""";
+        return new Asm(Asm.PUBLIC, "Subroutines", Asm.OBJECT, "java/util/function/IntToLongFunction").version(49)
+            .constructor().method(Asm.PUBLIC, "applyAsLong", "(I)J", code).bytes();
+    }
 }
 
 class Numbers implements IntToLongFunction {

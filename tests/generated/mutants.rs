@@ -8,7 +8,8 @@ use crate::support::{self, CORTADO, Project, run, succeed};
 
 const MUTANTS_PER_ROUND: u64 = 1400;
 
-const SOURCES: [(&str, &str); 3] = [
+const SOURCES: [(&str, &str); 4] = [
+    ("Asm.java", include_str!("../programs/lib/Asm.java")),
     ("Mutants.java", include_str!("Mutants.java")),
     ("Mutator.java", include_str!("Mutator.java")),
     ("Specimens.java", include_str!("Specimens.java")),

@@ -1,4 +1,7 @@
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.lang.reflect.InvocationTargetException;
+import java.util.function.Function;
 
 /** The messages of linkage errors, and the rules of overriding and selection that javac's output never tests. */
 public class LinkMessages {
@@ -52,6 +55,10 @@ public class LinkMessages {
         Check.value(label, () -> Class.forName("User", true, outer).getMethod("run").invoke(null));
     }
 
+    public static class Refers {
+        static final Function<StringBuilder, String> MAKER = String::new;
+    }
+
     public static void main(String[] args) throws Exception {
         for (String object : new String[] {"q/B", "p/C", "r/D", "p/Opens", "q/Far", "p/Hides"}) run("A.m on " + object, ask("p/A", object));
         for (String object : new String[] {"p/C", "r/D"}) run("B.m on " + object, ask("q/B", object));
@@ -73,6 +80,10 @@ public class LinkMessages {
             Class<?> undone = new Asm.Loader(face("One", "ldc_w One, areturn"), face("Again", null, "One"),
                 new Asm(PUBLIC, "Undone", OBJECT, "Again").constructor()).init("Undone");
             return undone.getInterfaces()[0].getInterfaces()[0].getMethod("m").invoke(undone.getConstructor().newInstance());
+        });
+        Check.outcome("handle of a missing method with a missing parameter", () -> {
+            String name = "LinkMessages$Refers", file = new String(Asm.bytesOf(name), ISO_8859_1);
+            new Asm.Loader().add(name, file.replace("StringBuilder", "StringMissing").getBytes(ISO_8859_1)).init(name);
         });
         constrained("constraint broken by linking", true);
         constrained("constraint broken by loading", false);
