@@ -25,19 +25,24 @@ fn return_memory_sooner() {
     mi_option_set(PURGE_DELAY, MILLISECONDS);
 }
 
-/// mimalloc reserves addresses by the gigabyte, and the C library 64 MB for each of many threads.
-fn save_address_space() {
+/// Rust allocates before `main`, so this runs as the file is loaded.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = save_address_space;
+
+/// mimalloc reserves addresses by the gigabyte, and the C library 64 MB for each of many threads. Under `ulimit -v`
+/// that would leave none for the heap.
+extern "C" fn save_address_space() {
     const ARENA_RESERVE: c_int = 23;
     const KILOBYTES: c_long = 64 << 10;
-    mi_option_set(ARENA_RESERVE, KILOBYTES);
-    // SAFETY: `mallopt` has no preconditions.
-    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    if cortado::heap::address_space_limit().is_some() {
+        mi_option_set(ARENA_RESERVE, KILOBYTES);
+        // SAFETY: `mallopt` has no preconditions.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
 }
 
 fn main() -> std::process::ExitCode {
-    if cortado::heap::address_space_limit().is_some() {
-        save_address_space();
-    }
     return_memory_sooner();
     cortado::command()
 }

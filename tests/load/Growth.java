@@ -116,13 +116,18 @@ public class Growth {
         expect(repeat(instance(new Asm.Loader(base, derived).init("Derived")), 100), 100L * count);
     }
 
-    /** One hot method, with a branch in every 12 bytes. */
-    static void bytecode(int bytes) throws Exception {
+    /** Hot methods, with a branch in every 12 bytes. */
+    static void bytecode(int methods, int bytes, int calls) throws Exception {
         StringBuilder body = new StringBuilder();
         for (int i = 0; i < bytes / 12; i++) {
             body.append("iload 1, iflt L%d, iload 1, iconst_1, iadd, istore 1, nop, L%<d:, frame Big I / , ".formatted(i));
         }
-        expect(repeat(instance(operator("Big", Asm.OBJECT, body + "iload 1", OPERATOR).load()), 100_000), 100_000L * (bytes / 12));
+        byte[] file = operator("Big", Asm.OBJECT, body + "iload 1", OPERATOR).bytes();
+        List<IntUnaryOperator> kept = new ArrayList<>();
+        for (int i = 0; i < methods; i++) {
+            kept.add(instance(new Asm.Loader().add("Big", file).init("Big")));
+            expect(repeat(kept.get(i), calls), (long) calls * (bytes / 12));
+        }
     }
 
     static void threads(int count) throws Exception {
@@ -158,7 +163,8 @@ public class Growth {
             case "superclasses" -> superclasses(size);
             case "interfaces" -> interfaces(size);
             case "methods" -> methods(size);
-            case "bytecode" -> bytecode(size);
+            case "bytecode" -> bytecode(1, size, 100_000);
+            case "code" -> bytecode(size, 60_000, 100);
             case "threads" -> threads(size);
             case "frames" -> expect(frames(size), size);
             default -> throw new IllegalArgumentException(args[0]);

@@ -12,7 +12,7 @@ use crate::{bench, build, files, fresh_folder, jdk, root, run};
 const SOAK_MINUTES: u32 = 20;
 
 /// Each job with its usual size, and its flags, in which `SIZE` is that of the run.
-const JOBS: [(&str, u32, &str); 13] = [
+const JOBS: [(&str, u32, &str); 14] = [
     ("objects", 2_000_000, "-Xmx1g"),
     ("exhaustion", 100, "-XmxSIZEm"),
     ("strings", 200_000, "-Xmx1g"),
@@ -24,6 +24,7 @@ const JOBS: [(&str, u32, &str); 13] = [
     ("interfaces", 100, "-Xmx1g"),
     ("methods", 1_000, "-Xmx1g"),
     ("bytecode", 6_000, "-Xmx1g"),
+    ("code", 200, "-Xmx1g --jit=baseline --adaptive=eager"),
     ("threads", 1_000, "-Xmx1g -Xss256k"),
     ("frames", 100_000, "-Xmx1g -Xss256m"),
 ];

@@ -79,8 +79,8 @@ public class MemoryModel {
     static void storeBuffering() throws Exception {
         Predicate<Cell> neither = c -> c.a == 0 && c.b == 0;
         System.err.println("reorderings seen where they are allowed: " + count(
-            (s, i, end) -> { for (; i < end; i++) { Cell c = s[i]; X.setOpaque(c, 1); c.a = (int) Y.getOpaque(c); } },
-            (s, i, end) -> { for (; i < end; i++) { Cell c = s[i]; Y.setOpaque(c, 1); c.b = (int) X.getOpaque(c); } },
+            (s, i, end) -> { for (; i < end; i++) { Cell c = s[i]; c.x = 1; c.a = c.y; } },
+            (s, i, end) -> { for (; i < end; i++) { Cell c = s[i]; c.y = 1; c.b = c.x; } },
             neither));
         forbid("volatile fields",
             (s, i, end) -> { for (; i < end; i++) { Cell c = s[i]; c.u = 1; c.a = c.v; } },
