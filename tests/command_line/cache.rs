@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use cortado_home::Jdk;
 use tempfile::TempDir;
@@ -31,14 +31,29 @@ impl Scene {
 
     fn compile(&self, source: &str, output: &str) {
         fs::write(self.path("Remembered.java"), source).unwrap();
+        fs::write(self.path("Fresh.java"), include_str!("Fresh.java")).unwrap();
         let mut javac = support::command(self.jdk.tool("javac"), &self.jdk);
-        succeed(javac.args(["-J-XX:TieredStopAtLevel=1", "-d", output, "Remembered.java"]).current_dir(&self.folder));
+        succeed(
+            javac
+                .args(["-J-XX:TieredStopAtLevel=1", "-d", output, "Remembered.java", "Fresh.java"])
+                .current_dir(&self.folder),
+        );
     }
 
     fn command(&self, options: &str) -> Command {
         let mut cortado = support::command(support::CORTADO, &self.jdk);
         cortado.args(["--cache=cache", "--adaptive=eager", "--stats=stats", "-cp", "classes"]);
         cortado.args(options.split_whitespace()).arg("Remembered").current_dir(&self.folder);
+        cortado
+    }
+
+    /// A command for `Fresh`, which must have been compiled.
+    fn fresh(&self, options: &str) -> Command {
+        let mut cortado = support::command(support::CORTADO, &self.jdk);
+        let places =
+            [format!("--cache={}", self.path("cache").display()), format!("--stats={}", self.path("stats").display())];
+        cortado.args(places).arg("-cp").arg(self.path("classes")).args(options.split_whitespace());
+        cortado.arg("Fresh").stdin(File::open(self.path("Remembered.java")).unwrap());
         cortado
     }
 
@@ -54,7 +69,11 @@ impl Scene {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.path("cache")).unwrap().map(|entry| entry.unwrap().path()).collect()
+        fs::read_dir(self.path("cache")).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    fn has_partial_file(&self) -> bool {
+        self.files().iter().any(|file| file.file_name().unwrap().to_string_lossy().starts_with("partial-"))
     }
 }
 
@@ -64,11 +83,63 @@ fn a_second_run_starts_warm_whatever_its_properties() {
         scene.check("");
         assert_eq!(scene.counter("cache.verifications"), 0);
         assert!(scene.check("") > 0);
-        for name in ["cache.verifications", "cache.profiles", "cache.lambdas"] {
-            assert!(scene.counter(name) > 0, "{name}");
+        for name in ["classes", "objects", "verifications", "profiles", "lambdas"].map(|it| format!("cache.{it}")) {
+            assert!(scene.counter(&name) > 0, "{name}");
         }
         for options in ["-Dnumber=7", "-Dword=another", "-Dflag=true", "-Dbase=Remembered$Sub", "-Xmx64m", ""] {
             scene.check(options);
+        }
+    }
+}
+
+#[test]
+fn what_belongs_to_one_process_is_always_fresh() {
+    for scene in support::jdks().into_iter().map(Scene::new) {
+        succeed(scene.fresh("-Dword=first").env("FRESH", "first"));
+        let circumstances: [(&str, &[(&str, &str)], &str); 5] = [
+            ("", &[], "/"),
+            ("-Dword=second -Xmx100m -XX:ActiveProcessorCount=3", &[("FRESH", "second")], "/usr"),
+            ("-Duser.language=tr -Dfile.encoding=ISO-8859-1", &[("TZ", "Asia/Tokyo"), ("LC_ALL", "C.UTF-8")], "/"),
+            ("-ea --gc=none", &[("LC_ALL", "C")], "/"),
+            ("-Xmx8g --gc-stress=2000", &[], "/"),
+        ];
+        for (options, variables, folder) in circumstances {
+            let output = |cache| {
+                let mut cortado = scene.fresh(&format!("{options} {cache}"));
+                cortado.envs(variables.iter().copied()).current_dir(folder).output().unwrap()
+            };
+            let (cold, warm) = (output("--cache=off"), output(""));
+            assert!(cold.status.success() && scene.counter("cache.objects") > 0, "{options}");
+            assert_eq!(warm, cold, "{options}");
+        }
+        let salted = || succeed(scene.fresh("").arg("salt")).stdout;
+        let (first, second, third) = (salted(), salted(), salted());
+        let order = |text: &str| text.split_once(']').unwrap().0.to_owned();
+        assert!(
+            first != second
+                && (order(&first) != order(&second)
+                    || order(&first) != order(&third)
+                    || order(&first) != order(&salted()))
+        );
+    }
+}
+
+#[test]
+fn module_options_get_the_layer_that_they_ask_for() {
+    for scene in support::jdks().into_iter().map(Scene::new) {
+        succeed(&mut scene.fresh(""));
+        for (options, is_archived) in [
+            ("--add-modules=ALL-DEFAULT,jdk.jcmd", true),
+            ("--add-modules=jdk.incubator.vector", false),
+            ("--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED", false),
+            ("--limit-modules=java.sql", false),
+            ("-Xbootclasspath/a:nowhere", false),
+        ] {
+            let cold = succeed(&mut scene.fresh(&format!("{options} --cache=off")));
+            for warm in [(); 2].map(|()| succeed(&mut scene.fresh(options))) {
+                assert_eq!((&warm.stdout, &warm.stderr), (&cold.stdout, &cold.stderr), "{options}");
+            }
+            assert_eq!(scene.counter("cache.objects") > 0, is_archived, "{options}");
         }
     }
 }
@@ -79,9 +150,10 @@ fn it_holds_no_property() {
     let options = format!("-Dnumber={number} -Dword=confidential");
     scene.check(&options);
     assert!(scene.check(&options) > 0);
-    let contents = fs::read(&scene.files()[0]).unwrap();
+    let contents: Vec<_> = scene.files().iter().flat_map(|file| fs::read(file).unwrap()).collect();
     let hash = "confidential".bytes().fold(0_i32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-    for secret in [&number.to_le_bytes()[..], b"confidential", &hash.to_le_bytes()] {
+    let folder = scene.folder.path().to_str().unwrap().as_bytes();
+    for secret in [&number.to_le_bytes()[..], b"confidential", &hash.to_le_bytes(), folder] {
         assert!(!contents.windows(secret.len()).any(|bytes| bytes == secret));
     }
 }
@@ -111,16 +183,69 @@ fn a_class_that_keeps_its_size_and_time_is_still_noticed() {
 }
 
 #[test]
-fn trouble_with_its_files_means_a_cold_run() {
+fn so_is_a_jar() {
+    let (scene, source) = (Scene::usual(), include_str!("Remembered.java"));
+    let pack = |classes: &str| {
+        let mut jar = support::command(scene.jdk.tool("jar"), &scene.jdk);
+        succeed(jar.args(["-c0Mf", "packed.jar", "-C", classes, "."]).current_dir(&scene.folder));
+        fs::read(scene.path("packed.jar")).unwrap()
+    };
+    scene.compile(&source.replace("return 1000", "return 2000"), "edited");
+    let (original, edited, path) = (pack("classes"), pack("edited"), scene.path("app.jar"));
+    assert_eq!(original.len(), edited.len());
+    fs::write(&path, original).unwrap();
+    let (before, time) = (succeed(&mut scene.command("-cp app.jar")), fs::metadata(&path).unwrap().modified().unwrap());
+    fs::write(&path, edited).unwrap();
+    File::open(path).unwrap().set_modified(time).unwrap();
+    scene.check("-cp app.jar");
+    assert_ne!(succeed(&mut scene.command("-cp app.jar")).stdout, before.stdout);
+}
+
+#[test]
+fn a_run_may_be_killed_while_it_writes() {
     let scene = Scene::usual();
+    let is_caught = |_| {
+        _ = fs::remove_dir_all(scene.path("cache"));
+        let mut child = scene.command("").stdout(Stdio::null()).spawn().unwrap();
+        while !scene.has_partial_file() && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        child.kill().and_then(|()| child.wait()).unwrap();
+        scene.has_partial_file()
+    };
+    assert!((0..200).any(is_caught));
     scene.check("");
-    let (file, whole) = (&scene.files()[0], fs::read(&scene.files()[0]).unwrap());
-    // What a run that is killed while it writes leaves behind.
-    fs::write(scene.path("cache/partial-abc.cortado-cache"), &whole[..whole.len() / 2]).unwrap();
     assert!(scene.check("") > 0);
-    fs::write(file, &whole[..whole.len() / 2]).unwrap();
-    assert!(succeed(&mut scene.command("--explain=cache")).stderr.contains("the file is damaged"));
-    assert!(scene.check("") > 0);
+}
+
+#[test]
+fn a_full_disk_means_a_cold_run() {
+    let scene = Scene::usual();
+    let (command, expected) = (scene.command(""), succeed(&mut scene.command("--cache=off")).stdout);
+    let mut limited = support::command("sh", &scene.jdk);
+    limited.args(["-c", "ulimit -f 16 && exec \"$@\"", "sh", support::CORTADO]).args(command.get_args());
+    assert_eq!(succeed(limited.current_dir(&scene.folder)).stdout, expected);
+    assert!(!scene.has_partial_file());
+}
+
+#[test]
+fn trouble_with_its_files_means_a_cold_run() {
+    let (scene, mut random) = (Scene::usual(), fastrand::Rng::with_seed(9));
+    scene.check("");
+    for round in 0..4 {
+        for file in scene.files() {
+            let mut contents = fs::read(&file).unwrap();
+            // The boot archive starts with its directory.
+            let reach = contents.len().min(if round == 1 { 4096 } else { usize::MAX });
+            match round {
+                0 => contents.truncate(reach / 2),
+                _ => (0..100).for_each(|_| contents[random.usize(..reach)] ^= random.u8(1..)),
+            }
+            fs::write(file, contents).unwrap();
+        }
+        assert_eq!(scene.check(""), 0);
+        assert!(scene.check("") > 0);
+    }
     scene.check("--cache=Remembered.java");
 
     fs::write(scene.path("cache/notes.txt"), "mine").unwrap();
@@ -139,6 +264,7 @@ fn first_runs_may_race() {
     std::thread::scope(|scope| {
         (0..16).for_each(|_| _ = scope.spawn(|| assert_eq!(succeed(&mut scene.command("")).stdout, expected)));
     });
-    assert_eq!(scene.files().len(), 1);
+    // The JDK's classes, its boot layer, and the program.
+    assert_eq!(scene.files().len(), 3);
     assert!(scene.check("") > 0);
 }

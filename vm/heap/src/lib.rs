@@ -17,7 +17,6 @@ pub use marks::{MarkBits, mark_bit};
 pub use object::{ObjRef, Slot, reference_shift, set_reference_shift};
 pub use regions::{REGION_BYTES, Region, RegionKind, RegionMap};
 pub use reservation::{
-    HEAP_START, MAX_HEAP, address_space_for_heap, address_space_limit, free_address_space, prefer_huge_pages, release,
-    reserve_heap,
+    HEAP_START, MAX_HEAP, address_space_for_heap, address_space_limit, free_address_space, release, reserve_heap,
 };
 pub use shape::{ClassId, ReferenceStrength, Shape, ShapeKind, shapes};

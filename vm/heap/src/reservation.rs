@@ -86,7 +86,7 @@ pub(crate) fn reserve_table(bytes: usize) -> io::Result<usize> {
 }
 
 /// Asks for huge pages in `range`. Its start keeps small ones, so that a small program touches little memory.
-pub fn prefer_huge_pages(range: Range<usize>) {
+fn prefer_huge_pages(range: Range<usize>) {
     if range.len() > HUGE_PAGE {
         let start = (range.start + 1).next_multiple_of(HUGE_PAGE);
         // SAFETY: the advice changes no contents. A kernel without huge pages refuses it, which does no harm.

@@ -31,7 +31,8 @@ struct Step<'a> {
 pub(crate) struct Forerunner {
     /// How many steps there are, and then the steps.
     script: &'static [u8],
-    is_running: AtomicBool,
+    is_busy: AtomicBool,
+    is_loading: AtomicBool,
     /// A hash of the name of each boot class that is being defined meanwhile, with the thread that is defining it.
     turns: Mutex<Vec<(u64, usize)>>,
     hasher: DefaultHashBuilder,
@@ -55,19 +56,27 @@ fn used_classes() -> Vec<ClassRef> {
 
 impl Forerunner {
     pub(super) fn new(script: &'static [u8]) -> Self {
-        Self { script, is_running: AtomicBool::new(false), turns: Mutex::default(), hasher: Default::default() }
+        let (is_busy, is_loading, turns, hasher) = Default::default();
+        Self { script, is_busy, is_loading, turns, hasher }
+    }
+
+    /// Whether it is taking up a processor.
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Relaxed)
     }
 
     pub(super) fn start(&'static self) {
         if self.script.is_empty() || cortado_api::processors() == 1 || vm().collector.usage().maximum < SMALLEST_HEAP {
             return;
         }
-        self.is_running.store(true, Relaxed);
+        self.is_loading.store(true, Relaxed);
         let run = || {
             let thread = Thread::new();
             thread.is_compiler.store(true, Relaxed);
             let mut t = thread.attach();
+            self.is_busy.store(true, Relaxed);
             self.run(&mut t);
+            self.is_busy.store(false, Relaxed);
             t.detach();
         };
         // Without the thread, the program does the work when it gets there.
@@ -79,10 +88,10 @@ impl Forerunner {
         for Step { name, used } in decode::<Vec<Step<'_>>>(self.script) {
             let Ok(class) = vm().boot_loader.try_load(t, name) else { break };
             loaded.extend(class.filter(|class| class.is_in_image).map(|class| (class, used)));
+            vm().stats.cached_foreruns.add(1);
             t.poll();
         }
-        self.is_running.store(false, Relaxed);
-        vm().stats.cached_foreruns.add(loaded.len() as u64);
+        self.is_loading.store(false, Relaxed);
         for (class, used) in loaded {
             let ((methods, constants), version): ((Vec<u16>, Vec<u16>), _) = (decode(used), class.version());
             methods.into_iter().for_each(|index| _ = class.methods()[usize::from(index)].body());
@@ -101,7 +110,7 @@ impl Forerunner {
     /// Waits while another thread defines the class. Both would succeed, but the winner might not get its lasting id.
     pub fn take_turn(&'static self, t: &mut Mutator, name: &str) -> Option<Turn> {
         let (hash, own) = (self.hasher.hash_one(name), std::ptr::from_ref(t.thread()) as usize);
-        while self.is_running.load(Relaxed) {
+        while self.is_loading.load(Relaxed) {
             let mut turns = self.turns.lock();
             if turns.iter().all(|&(other, thread)| other != hash || thread == own) {
                 turns.push((hash, own));

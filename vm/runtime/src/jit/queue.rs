@@ -1,18 +1,28 @@
 //! The plans that wait for a compiler thread.
 
-use cortado_api::{CompileRequest, Event, MethodRef, Plan, compiler_threads, processors};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use cortado_api::{CompileRequest, Event, Level, MethodRef, Plan, compiler_threads, processors};
 use parking_lot::{Condvar, Mutex};
 
 use crate::jit::Jit;
-use crate::{Mutator, Thread, threads, vm};
+use crate::{Method, Mutator, Thread, threads, vm};
 
 const COMPILER_STACK: usize = 16 << 20;
+/// While a program starts, baseline code is wanted so often that waking the thread each time would cost as much as
+/// compiling. So it stays awake for this long after each such request.
+const VIGIL: Duration = Duration::from_micros(300);
 
 #[derive(Default)]
 pub(super) struct Queue {
     state: Mutex<State>,
     added: Condvar,
     finished: Condvar,
+    has_plans: AtomicBool,
+    /// How many threads were running Java at the last tick.
+    pub busy_threads: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -20,16 +30,35 @@ struct State {
     plans: Vec<Plan>,
     threads: usize,
     compiling: usize,
+    /// Those of them that are optimising.
+    optimising: usize,
     /// Unloaded classes wait for the compilations under way, so no other may begin.
     is_draining: bool,
 }
 
 impl Queue {
     pub fn add(&self, plan: Plan) {
-        let mut state = self.state.lock();
+        self.add_to(&mut self.state.lock(), plan);
+    }
+
+    /// Takes a request for baseline code if a processor has nothing else to do, so that the caller can run on.
+    pub fn offer(&self, method: MethodRef) -> bool {
+        let state = &mut *self.state.lock();
+        let is_idle = state.optimising < compiler_threads(processors())
+            && self.busy_threads.load(Relaxed).max(1) + state.optimising < processors();
+        if is_idle {
+            let request = CompileRequest { method, level: Level::Baseline, loop_entry: None };
+            self.add_to(state, Plan { request, benefit: f64::INFINITY });
+        }
+        is_idle
+    }
+
+    fn add_to(&self, state: &mut State, plan: Plan) {
         state.plans.push(plan);
-        // Threads start when there is work for them.
-        if state.threads < (state.compiling + state.plans.len()).min(compiler_threads(processors())) {
+        self.has_plans.store(true, Relaxed);
+        // Threads start when there is work for them. One is enough for baseline code.
+        let optimised = state.plans.iter().filter(|plan| plan.request.level > Level::Baseline).count();
+        if state.threads < (state.optimising + optimised).max(1).min(compiler_threads(processors())) {
             match threads::spawn("Cortado compiler", COMPILER_STACK, || vm().jit.serve()) {
                 Ok(_) => state.threads += 1,
                 Err(error) => log::warn!("cannot start a compiler thread: {error}"),
@@ -44,10 +73,20 @@ impl Queue {
         loop {
             let best = state.plans.iter().enumerate().rev().max_by(|a, b| a.1.benefit.total_cmp(&b.1.benefit));
             if let Some((index, _)) = best.filter(|_| !state.is_draining) {
+                let request = state.plans.remove(index).request;
                 state.compiling += 1;
-                return state.plans.remove(index).request;
+                state.optimising += usize::from(request.level > Level::Baseline);
+                self.has_plans.store(!state.plans.is_empty(), Relaxed);
+                return request;
             }
             self.added.wait(&mut state);
+        }
+    }
+
+    fn stay_awake(&self) {
+        let start = Instant::now();
+        while !self.has_plans.load(Relaxed) && start.elapsed() < VIGIL {
+            std::hint::spin_loop();
         }
     }
 
@@ -73,6 +112,7 @@ impl Queue {
     fn finish(&self, _running: &mut Mutator) {
         let mut state = self.state.lock();
         state.compiling -= 1;
+        state.optimising -= usize::from(request.level > Level::Baseline);
         self.free_if_drained(&mut state);
         self.finished.notify_all();
     }
@@ -81,12 +121,21 @@ impl Queue {
 impl Jit {
     fn serve(&self) {
         let thread = Thread::new();
-        thread.is_compiler.store(true, std::sync::atomic::Ordering::Relaxed);
+        thread.is_compiler.store(true, Relaxed);
         thread.attach().into_native();
         loop {
-            self.compile(thread, self.queue.take());
+            let request = self.queue.take();
+            if request.level > Level::Baseline {
+                self.compile(thread, request);
+            } else {
+                // SAFETY: the requests of unloaded methods leave the queue, and no class is freed until this finishes.
+                self.first_baseline(thread, unsafe { Method::from_ref(request.method) });
+            }
             // SAFETY: the thread is the current one, and counts as being in native code.
-            unsafe { Mutator::from_native(thread.jni_env(), |t| self.queue.finish(t)) };
+            unsafe { Mutator::from_native(thread.jni_env(), |t| self.queue.finish(t, request)) };
+            if request.level == Level::Baseline {
+                self.queue.stay_awake();
+            }
         }
     }
 

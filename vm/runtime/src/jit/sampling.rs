@@ -32,6 +32,7 @@ impl Jit {
             loop {
                 std::thread::sleep(period * (1 + idle_ticks));
                 let busy = threads::request_samples();
+                vm().jit.queue.busy_threads.store(busy, Relaxed);
                 idle_ticks = if busy > 0 { 0 } else { MAX_IDLE_TICKS.min(idle_ticks + 1) };
                 vm().jit.report_sampled(Event::Tick { busy });
                 journal.inspect(|journal| journal.tick(period, || vm().collector.usage()));

@@ -13,12 +13,16 @@ use crate::classes::pool::Resolved;
 use crate::execution::{Frame, FrameKind, JavaFrame, Transfer, entry};
 use crate::jit::code::Unresolved;
 use crate::jit::offload::Loop;
+use crate::jit::view::View;
 use crate::jit::{Installed, Jit, place};
-use crate::{Method, Mutator, vm};
+use crate::{Method, Mutator, Thread, vm};
 
 /// How often baseline code looks whether its loop has optimised code, once one of the method's loops has.
 /// Prime, so that it does not keep landing on the same one of several nested loops.
 const LOOP_ENTRY_INTERVAL: u32 = 61;
+
+/// After asking so many times, the interpreter's thread compiles baseline code itself.
+const BASELINE_PATIENCE: u32 = 20;
 
 /// A method's compiled life.
 #[derive(Default)]
@@ -32,6 +36,8 @@ pub(crate) struct Tiers {
     traps: Mutex<HashSet<(u32, TrapReason)>>,
     /// Set while a thread compiles baseline code, and for good if that fails.
     baseline_claimed: AtomicBool,
+    /// How often the interpreter has found that the baseline code which it handed to a compiler thread is not there yet.
+    baseline_waits: AtomicU32,
     /// How often cached code was ready to be tried since some was last installed.
     pub(super) restore_attempts: AtomicU32,
     pub(super) loops: OnceLock<Box<[Loop]>>,
@@ -131,7 +137,7 @@ impl Jit {
             }
             let was_hot = || self.cache().is_some_and(|cache| cache.has_profile(method));
             let is_wanted = method.profile().is_some() || was_hot() || self.controller.lock().wants_baseline(activity);
-            is_wanted.then(|| self.compile_baseline(t, method))?
+            (is_wanted && !self.compiles_in_background(method)).then(|| self.first_baseline(t.thread(), method))?
         };
         existing.or_else(compile).or_else(|| {
             method.body().heat.store(0, Relaxed);
@@ -139,17 +145,37 @@ impl Jit {
         })
     }
 
-    fn compile_baseline(&self, t: &Mutator, method: &'static Method) -> Option<&'static Installed> {
+    /// Whether a compiler thread has the job of giving the method baseline code, or takes it now.
+    fn compiles_in_background(&self, method: &Method) -> bool {
+        let waits = &method.tiers().baseline_waits;
+        let may_offer = || !self.policy.foreground && !vm().cache.as_ref().is_some_and(|it| it.forerunner.is_busy());
+        let is_taken = match waits.load(Relaxed) {
+            0 => may_offer() && self.queue.offer(method.as_ref()),
+            waits => waits < BASELINE_PATIENCE,
+        };
+        waits.fetch_add(is_taken.into(), Relaxed);
+        is_taken
+    }
+
+    pub(super) fn first_baseline(
+        &self,
+        thread: &'static Thread,
+        method: &'static Method,
+    ) -> Option<&'static Installed> {
+        let existing = method.tiers().versions.lock().baseline;
+        existing.or_else(|| self.compile_baseline(thread, method))
+    }
+
+    fn compile_baseline(&self, thread: &'static Thread, method: &'static Method) -> Option<&'static Installed> {
         let tiers = method.tiers();
         if tiers.baseline_claimed.swap(true, Relaxed) {
             return None;
         }
-        self.profile_of(method)?;
+        // An earlier run's profile names classes, which must not be unloaded meanwhile.
+        View::new(self, thread, method).running(|_| self.profile_of(method))?;
         self.start_timer();
-        let code = self.compile(
-            t.thread(),
-            CompileRequest { method: method.as_ref(), level: Level::Baseline, loop_entry: None },
-        )?;
+        let code =
+            self.compile(thread, CompileRequest { method: method.as_ref(), level: Level::Baseline, loop_entry: None })?;
         tiers.baseline_claimed.store(false, Relaxed);
         Some(code)
     }
@@ -196,7 +222,7 @@ impl Jit {
         let is_resolved = entry.get().is_some_and(|resolved| !matches!(resolved, Resolved::Failed(_)));
         let is_stale = is_resolved && code.unresolved.contains(&constant) && !code.is_retired();
         if is_stale && code.exits.fetch_add(1, Relaxed) as usize >= 2 + bytes.len() / BYTES_PER_EXIT {
-            self.compile_baseline(t, method);
+            self.compile_baseline(t.thread(), method);
         }
     }
 
