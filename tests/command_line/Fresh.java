@@ -9,9 +9,11 @@ import java.util.zip.CRC32;
 public class Fresh {
     public static void main(String[] args) throws Exception {
         if (args.length > 0) {
-            System.out.println(Set.of(IntStream.range(0, 50).boxed().toArray()) + " " + new Random().nextLong());
+            System.out.println(Set.of(IntStream.range(0, 50).boxed().toArray()));
+            System.out.println(new Random().nextLong());
             return;
         }
+        System.out.println(new Object().hashCode());
         var properties = new TreeMap<>(System.getProperties());
         System.out.println(properties + " " + System.getenv("FRESH") + " " + Path.of("").toAbsolutePath());
         System.out.println(Locale.getDefault() + " " + ZoneId.systemDefault() + " " + Charset.defaultCharset() + " \u00e9");
@@ -19,7 +21,7 @@ public class Fresh {
         // Standard input goes through libjava, whose field ids are set up in each run.
         var input = new CRC32();
         input.update(System.in.readAllBytes());
-        System.out.println(input.getValue() + " " + new Object().hashCode());
+        System.out.println(input.getValue());
 
         var modules = new ArrayList<>(ModuleLayer.boot().modules());
         modules.sort(Comparator.comparing(Module::getName));

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 use crate::support::{self, counter, run, succeed};
 
+const USUAL_OPTIONS: [&str; 5] = ["--cache=cache", "--adaptive=eager", "--stats=stats", "-cp", "classes"];
+
 struct Scene {
     jdk: Jdk,
     folder: TempDir,
@@ -42,8 +44,7 @@ impl Scene {
 
     fn command(&self, options: &str) -> Command {
         let mut cortado = support::command(support::CORTADO, &self.jdk);
-        cortado.args(["--cache=cache", "--adaptive=eager", "--stats=stats", "-cp", "classes"]);
-        cortado.args(options.split_whitespace()).arg("Remembered").current_dir(&self.folder);
+        cortado.args(USUAL_OPTIONS).args(options.split_whitespace()).arg("Remembered").current_dir(&self.folder);
         cortado
     }
 
@@ -113,14 +114,9 @@ fn what_belongs_to_one_process_is_always_fresh() {
             assert_eq!(warm, cold, "{options}");
         }
         let salted = || succeed(scene.fresh("").arg("salt")).stdout;
-        let (first, second, third) = (salted(), salted(), salted());
-        let order = |text: &str| text.split_once(']').unwrap().0.to_owned();
-        assert!(
-            first != second
-                && (order(&first) != order(&second)
-                    || order(&first) != order(&third)
-                    || order(&first) != order(&salted()))
-        );
+        let first = salted();
+        let differs = |line| (0..20).any(|_| salted().lines().nth(line) != first.lines().nth(line));
+        assert!(differs(0) && differs(1));
     }
 }
 
@@ -206,7 +202,10 @@ fn a_run_may_be_killed_while_it_writes() {
     let scene = Scene::usual();
     let is_caught = |_| {
         _ = fs::remove_dir_all(scene.path("cache"));
-        let mut child = scene.command("").stdout(Stdio::null()).spawn().unwrap();
+        // With no wrapper, so that the signal reaches the VM.
+        let mut cortado = Command::new(support::CORTADO);
+        cortado.env("JAVA_HOME", &scene.jdk.home).args(USUAL_OPTIONS).arg("Remembered").current_dir(&scene.folder);
+        let mut child = cortado.stdout(Stdio::null()).spawn().unwrap();
         while !scene.has_partial_file() && child.try_wait().unwrap().is_none() {
             std::thread::yield_now();
         }
@@ -221,9 +220,9 @@ fn a_run_may_be_killed_while_it_writes() {
 #[test]
 fn a_full_disk_means_a_cold_run() {
     let scene = Scene::usual();
-    let (command, expected) = (scene.command(""), succeed(&mut scene.command("--cache=off")).stdout);
+    let expected = succeed(&mut scene.command("--cache=off")).stdout;
     let mut limited = support::command("sh", &scene.jdk);
-    limited.args(["-c", "ulimit -f 16 && exec \"$@\"", "sh", support::CORTADO]).args(command.get_args());
+    limited.args(["-c", "ulimit -f 16 && exec \"$@\"", "sh", support::CORTADO]).args(USUAL_OPTIONS).arg("Remembered");
     assert_eq!(succeed(limited.current_dir(&scene.folder)).stdout, expected);
     assert!(!scene.has_partial_file());
 }
