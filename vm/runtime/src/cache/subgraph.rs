@@ -45,19 +45,15 @@ fn references(object: Obj<'_>) -> impl Iterator<Item = (usize, Obj<'_>)> {
     slots.filter_map(move |slot| Some((slot.address() - object.address(), Obj::wrap(slot.load()?))))
 }
 
-fn is_constant(field: &Field) -> bool {
-    field.access.contains(Access::FINAL) || field.is_stable
-}
-
-/// The static fields of the boot classes, by their values.
-fn static_fields() -> HashMap<ObjRef, &'static Field> {
+/// The static fields of the boot classes that are set once, by their values.
+fn constant_fields() -> HashMap<ObjRef, &'static Field> {
     let classes = vm().classes.all().into_iter().filter(|class| class.loader.is_boot() && class.is_initialised());
     let fields = classes.flat_map(|class| class.fields()).filter(|it| it.is_static() && it.kind == Kind::Reference);
+    let constants = fields.filter(|field| field.access.contains(Access::FINAL) || field.is_stable);
     // A boxed number has no identity that the library may rely on.
-    let mut fields: Vec<_> = fields.filter(|field| field.descriptor != "Ljava/lang/Integer;").collect();
-    // Of several fields with one value, the first constant is likeliest to be where it was made.
-    fields.sort_by_key(|field| !is_constant(field));
-    fields
+    let constants: Vec<_> = constants.filter(|field| field.descriptor != "Ljava/lang/Integer;").collect();
+    // Of several fields with one value, the first is likeliest to be where it was made.
+    constants
         .into_iter()
         .rev()
         .filter_map(|it| Some((it.class().mirror_obj().object(it.offset)?.untracked(), it)))
@@ -66,14 +62,14 @@ fn static_fields() -> HashMap<ObjRef, &'static Field> {
 
 impl Subgraph<'static> {
     /// The roots and what they refer to directly are copied even if they are constants. The `omitted` fields are left
-    /// zero. Refuses, with its class, an object that means nothing in another run or that a variable shares.
+    /// zero. Refuses, with its class, an object that means nothing in another run.
     pub fn capture(t: &Mutator, roots: &[Obj<'_>], omitted: &[&'static Field]) -> Result<Self, ClassRef> {
         let omitted_in = |object: Obj<'_>| {
             let class = object.class();
             omitted.iter().filter(move |field| class.is_subtype_of(field.class()))
         };
         let kept = |object| references(object).filter(move |slot| omitted_in(object).all(|it| it.offset != slot.0));
-        let mut fields = static_fields();
+        let mut fields = constant_fields();
         for object in roots.iter().flat_map(|&root| kept(root).map(|slot| slot.1).chain([root])) {
             fields.remove(&object.untracked());
         }
@@ -83,7 +79,6 @@ impl Subgraph<'static> {
         while let Some(object) = pending.pop() {
             match fields.get(&object.untracked()) {
                 _ if !seen.insert(object.untracked()) => {}
-                Some(field) if !is_interned(object) && !is_constant(field) => return Err(object.class()),
                 Some(field) if !is_interned(object) => constants.push((object, *field)),
                 _ if can_be_copied(object) => {
                     copies.push(object);

@@ -109,7 +109,7 @@ impl Queue {
         }
     }
 
-    fn finish(&self, _running: &mut Mutator) {
+    fn finish(&self, _running: &mut Mutator, request: CompileRequest) {
         let mut state = self.state.lock();
         state.compiling -= 1;
         state.optimising -= usize::from(request.level > Level::Baseline);
