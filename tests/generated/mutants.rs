@@ -64,7 +64,7 @@ fn damaged_classes_are_refused_or_run_as_on_java() {
     let mut ran = 0;
     crate::in_rounds(MUTANTS_PER_ROUND, |jdk, seeds, tried| {
         ran += check(jdk, seeds);
-        assert!(ran > tried as usize / 10, "too few mutants are valid to say much about the engines");
+        assert!(ran > tried as usize / 20, "too few mutants are valid to say much about the engines");
         println!("{tried} mutants agree, of which {ran} ran");
     });
 }

@@ -134,6 +134,22 @@ fn a_jar_keeps_its_files_and_the_budget() {
 }
 
 #[test]
+fn a_jar_has_the_folders_and_not_itself() {
+    let project = compile(support::jdks().remove(0), one_task("RareAlarm.java"), "-g");
+    project.write("classes/out.jar", "a resource");
+    project.write("classes/data/table", "");
+    for link in ["classes/self", "classes/again"] {
+        std::os::unix::fs::symlink(".", project.path(link)).unwrap();
+    }
+    for jar in ["out.jar", "out.jar", "classes/own.jar", "classes/own.jar"] {
+        project.json("optimize", &format!("{ALARM} -o {jar}"));
+        let listing = succeed(&mut project.command("jar", &format!("-t -f {jar}"))).stdout;
+        let others = Vec::from_iter(listing.lines().filter(|name| !name.ends_with(".class")));
+        assert_eq!(others, ["data/table", "out.jar", "data/"], "{jar}");
+    }
+}
+
+#[test]
 fn the_jit_inlines_the_rare_long_path_where_the_profile_inlines_the_usual_one() {
     let inlined = |inliner: &str| {
         let line = format!("--adaptive=eager --explain=inline --inliner={inliner} -cp classes RareAlarm");

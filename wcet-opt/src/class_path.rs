@@ -15,7 +15,7 @@ pub(crate) type Files = BTreeMap<String, Vec<u8>>;
 
 /// The files that `wanted` names, as a class loader would see them: the first of each name, but all lists of services.
 pub(crate) fn read(class_path: &[PathBuf], wanted: &dyn Fn(&str) -> bool) -> Bounded<Files> {
-    let mut reader = Reader { files: Files::new(), wanted, jars: Vec::new() };
+    let mut reader = Reader { files: Files::new(), wanted, jars: Vec::new(), folders: Vec::new() };
     for entry in class_path {
         reader.entry(entry).map_err(|error| Refusal(format!("cannot read {}: {error}", entry.display())))?;
     }
@@ -27,6 +27,8 @@ struct Reader<'a> {
     wanted: &'a dyn Fn(&str) -> bool,
     /// Those that have been read, as manifests may name each other.
     jars: Vec<PathBuf>,
+    /// Those that are being read, as a link may lead back to one.
+    folders: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
@@ -45,6 +47,11 @@ impl Reader<'_> {
     }
 
     fn folder(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
+        let real = folder.canonicalize()?;
+        if self.folders.contains(&real) {
+            return Ok(());
+        }
+        self.folders.push(real);
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let (path, name) = (entry.path(), format!("{prefix}{}", entry.file_name().to_string_lossy()));
@@ -54,6 +61,7 @@ impl Reader<'_> {
                 self.add(name, fs::read(path)?);
             }
         }
+        self.folders.pop();
         Ok(())
     }
 

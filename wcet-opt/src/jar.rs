@@ -24,8 +24,11 @@ pub fn write_jar(mut analyser: Analyser, targets: &[MethodId], path: &Path) -> B
     let is_signature = |name: &str| {
         name.starts_with("META-INF/") && [".SF", ".RSA", ".DSA", ".EC"].iter().any(|end| name.ends_with(end))
     };
-    let is_output = |name: &str| path.ends_with(name) && name.ends_with(".jar");
-    let mut files = class_path::read(&analyser.program.class_path, &|name| !is_signature(name) && !is_output(name))?;
+    // An earlier run may have left the jar in one of the folders.
+    let (entries, earlier) = (&analyser.program.class_path, path.canonicalize().unwrap_or_default());
+    let own_names = Vec::from_iter(entries.iter().filter_map(|it| earlier.strip_prefix(it.canonicalize().ok()?).ok()));
+    let is_output = |name: &str| own_names.contains(&Path::new(name));
+    let mut files = class_path::read(entries, &|name| !is_signature(name) && !is_output(name))?;
     for group in methods.chunk_by(|first, second| first.class == second.class) {
         let name = format!("{}.class", analyser.program.names(group[0])[0]);
         files.extend(analyser.class_bytes(group[0].class, group)?.map(|bytes| (name, bytes)));
@@ -41,6 +44,11 @@ fn write_files(files: &Files, path: &Path) -> io::Result<()> {
     {
         jar.start_file(name, SimpleFileOptions::default())?;
         jar.write_all(bytes)?;
+    }
+    // Frameworks that scan a package ask for its folder.
+    let folders = files.keys().flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..=end]));
+    for folder in BTreeSet::from_iter(folders) {
+        jar.add_directory(folder, SimpleFileOptions::default())?;
     }
     jar.finish()?.flush()
 }
