@@ -64,6 +64,9 @@ spelled_enum! {
         /// `(source, index, target, index, count)`: copies elements that are all in range, and may overlap. References
         /// take the barrier.
         Copy { cell: Cell },
+        /// `(array, offset, bytes, ...)`: how many of so many bytes of a primitive array come before what is sought.
+        /// The offset is from the array's address. It, the number of bytes and the result are `Long`s.
+        Scan { sought: Sought },
         /// No access moves across it. Only a `full` one needs an instruction on x86-64.
         Fence { full: bool },
         /// `(a, b)`, `Int` or `Long`. `b` is not zero. The least value divided by -1 is itself, remainder zero.
@@ -473,6 +476,19 @@ spelled_enum! {
         CompareAndExchange,
         /// Gives 1 if it stored, else 0.
         CompareAndSet,
+    }
+}
+
+spelled_enum! {
+    /// What ends an [`Op::Scan`], with the inputs that it adds.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+    pub enum Sought {
+        /// `(other array, offset)`: a byte that differs.
+        Difference,
+        /// `(value)`: an element of one or two bytes that equals the low bits of an `Int`.
+        Element { cell: Cell },
+        /// A byte that is negative.
+        Sign,
     }
 }
 

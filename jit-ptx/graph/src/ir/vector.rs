@@ -15,11 +15,14 @@ spelled_enum! {
         Scalar { number: u32 },
         /// The number of the turn, from zero, in an `I32`.
         Turn,
-        /// The element that is `offset` and the number of the turn past a stream's first.
-        Load { stream: u32, offset: i32 },
+        /// The element that is `offset` and the number of the turn past a stream's first. With a mask, only
+        /// the lanes in which that is all ones are touched, here and in a store.
+        Load { stream: u32, offset: i32, mask: Option<u32> },
         /// The element that is `offset` past a stream's first, in every turn.
         LoadOne { stream: u32, offset: i32 },
-        Store { stream: u32, offset: i32, value: u32 },
+        Store { stream: u32, offset: i32, value: u32, mask: Option<u32> },
+        /// Makes no turn from the first in which the mask is all ones, and may stop sooner. It follows no store.
+        Exit { mask: u32 },
         /// Makes no turn at all if the later access could see or change an element before the earlier one has.
         Apart { earlier: u32, later: u32 },
         /// A part of a reduction by `op`. Each lane starts as the scalar with this number.
@@ -49,7 +52,9 @@ impl Step {
     /// The steps whose lanes it reads.
     pub fn operands(self) -> SmallVec<[u32; 3]> {
         match self {
-            Self::Store { value: a, .. } | Self::Carry { value: a, .. } | Self::Shift { a, .. } => smallvec![a],
+            Self::Load { mask, .. } => mask.into_iter().collect(),
+            Self::Store { value, mask, .. } => mask.into_iter().chain([value]).collect(),
+            Self::Exit { mask: a } | Self::Carry { value: a, .. } | Self::Shift { a, .. } => smallvec![a],
             Self::Resize { a, .. } | Self::Convert { a, .. } | Self::Unary { a, .. } => smallvec![a],
             Self::Binary { a, b, .. } | Self::Compare { a, b, .. } => smallvec![a, b],
             Self::FusedMultiplyAdd { a, b, c } | Self::Blend { mask: a, x: b, y: c } => smallvec![a, b, c],
@@ -57,12 +62,17 @@ impl Step {
         }
     }
 
+    /// Whether it looks at a mask to choose the turns that it has an effect in.
+    pub fn is_conditional(self) -> bool {
+        matches!(self, Self::Exit { .. } | Self::Load { mask: Some(_), .. } | Self::Store { mask: Some(_), .. })
+    }
+
     /// The stream and the offset of a load or a store.
     pub fn element(self) -> Option<(u32, i32)> {
         match self {
-            Self::Load { stream, offset } | Self::LoadOne { stream, offset } | Self::Store { stream, offset, .. } => {
-                Some((stream, offset))
-            }
+            Self::Load { stream, offset, .. }
+            | Self::LoadOne { stream, offset }
+            | Self::Store { stream, offset, .. } => Some((stream, offset)),
             _ => None,
         }
     }

@@ -80,6 +80,7 @@ impl Graph {
             Op::Guard { .. } | Op::Store { .. } | Op::Atomic { .. } | Op::FusedMultiplyAdd => (3, 3),
             Op::NewArray { .. } | Op::NewException { .. } => (3, 3),
             Op::Transcendental { .. } => (1, 2),
+            Op::Scan { .. } => (3, 5),
             Op::Copy { .. } => (5, 5),
             Op::Merge | Op::Loop | Op::Call { method: Some(_), .. } => (1, many),
             Op::Call { .. } | Op::NewMultiArray { .. } | Op::Phi => (2, many),

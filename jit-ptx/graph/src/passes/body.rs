@@ -1,4 +1,6 @@
-//! The simplest counted loops: a test, and then straight code without sites. They can be unrolled and vectorised.
+//! The simplest counted loops: a test, and then straight code. They can be unrolled and vectorised.
+//!
+//! The code has no sites but guards. Its branches either leave the loop, or have straight sides that meet again.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -21,23 +23,34 @@ pub(super) struct Body {
     pub limit: NodeId,
     pub reach: i64,
     pub phis: Edges,
-    pub fixed: Vec<NodeId>,
-    /// The merges of branches that only choose between values, each with the check that leads to its first end.
-    pub choices: HashMap<NodeId, Check>,
+    pub code: Straight,
     /// All that depends on a turn.
     pub varying: HashSet<NodeId>,
+}
+
+/// What follows the test.
+#[derive(Default)]
+pub(super) struct Straight {
+    /// In order, with the guards and the branches that leave.
+    pub fixed: Vec<NodeId>,
+    /// The merges of the other branches, each with the check that leads to its first end.
+    pub choices: HashMap<NodeId, Check>,
+    /// For each node on one side of such a branch, the check that leads there.
+    pub conditions: HashMap<NodeId, Check>,
+    /// For each guard and each branch that leaves, the check under which the turn goes on.
+    pub exits: HashMap<NodeId, Check>,
+    /// The successors of those branches: the one that stays and the one that leaves.
+    forks: Vec<[NodeId; 2]>,
 }
 
 impl Body {
     pub fn of(graph: &Graph, head: NodeId) -> Option<Self> {
         let (test, &[_, back]) = (graph.next(head), graph.inputs(head)) else { return None };
         let (&[yes, no], Some(check)) = (graph.successors(test), Check::of(graph, test)) else { return None };
-        let ((fixed, choices), stay, leave) = [(yes, no), (no, yes)]
-            .into_iter()
-            .find_map(|(stay, leave)| Some((straight_code(graph, stay, back)?, stay, leave)))?;
-        let phis = graph.phis(head);
-        let chosen = choices.keys().flat_map(|&merge| graph.phis(merge));
-        let varying = depending_on(graph, phis.iter().chain(&fixed).copied().chain(chosen))?;
+        let (code, stay) = Straight::between(graph, test, back)?;
+        let (leave, phis) = (if stay == yes { no } else { yes }, graph.phis(head));
+        let chosen = code.choices.keys().flat_map(|&merge| graph.phis(merge));
+        let varying = depending_on(graph, phis.iter().chain(&code.fixed).copied().chain(chosen))?;
         check
             .is(stay == yes)
             .orderings()
@@ -55,8 +68,7 @@ impl Body {
                 limit,
                 reach,
                 phis,
-                fixed,
-                choices,
+                code,
                 varying,
             })
     }
@@ -69,14 +81,32 @@ impl Body {
         self.varying.len() - self.phis.len()
     }
 
-    /// How often the loop turns for each entry.
-    pub fn turns(&self, graph: &Graph) -> f64 {
-        1.0 / graph.probability(self.leave)
+    /// Whether every turn runs all of the code.
+    pub fn is_plain(&self) -> bool {
+        self.code.choices.is_empty() && self.code.exits.is_empty()
     }
 
+    pub fn leaves_early(&self) -> bool {
+        !self.code.forks.is_empty()
+    }
+
+    fn forks(&self) -> impl Iterator<Item = [NodeId; 2]> {
+        self.code.forks.iter().copied().chain([[self.stay, self.leave]])
+    }
+
+    /// How often the loop turns for each entry.
+    pub fn turns(&self, graph: &Graph) -> f64 {
+        1.0 / self.forks().map(|[_, leave]| graph.probability(leave)).sum::<f64>()
+    }
+
+    /// Each way out keeps its share.
     pub fn expect_turns(&self, graph: &mut Graph, turns: f64) {
-        for (begin, share) in [(self.stay, 1.0 - 1.0 / turns), (self.leave, 1.0 / turns)] {
-            graph.set_op(begin, Op::Begin { probability: Probability::new(share) });
+        let factor = self.turns(graph) / turns;
+        for [stay, leave] in self.forks() {
+            let share = factor * graph.probability(leave);
+            for (begin, share) in [(stay, 1.0 - share), (leave, share)] {
+                graph.set_op(begin, Op::Begin { probability: Probability::new(share) });
+            }
         }
     }
 
@@ -89,24 +119,68 @@ impl Body {
     }
 }
 
-/// The nodes between `begin` and `end`, and the merges of the empty branches among them.
-fn straight_code(graph: &Graph, begin: NodeId, end: NodeId) -> Option<(Vec<NodeId>, HashMap<NodeId, Check>)> {
-    let (mut fixed, mut choices, mut node) = (Vec::new(), HashMap::new(), graph.next(begin));
-    while node != end {
-        if let (&[yes, no], Some(check)) = (graph.successors(node), Check::of(graph, node)) {
-            let ends = [yes, no].map(|begin| graph.next(begin));
-            node = (graph.kind(ends[0]) == OpKind::End).then(|| graph.merge_of(ends[0]))?;
-            let is_in_order = graph.inputs(node) == ends;
-            (is_in_order || graph.inputs(node) == [ends[1], ends[0]]).then_some(())?;
-            choices.insert(node, check.is(is_in_order));
-        } else if graph.op(node).has_state() || graph.op(node).ends_block() {
-            return None;
-        } else {
-            fixed.push(node);
+impl Straight {
+    /// The code on the way from a branch to an end, and the successor of the branch with which it starts.
+    fn between(graph: &Graph, test: NodeId, end: NodeId) -> Option<(Self, NodeId)> {
+        let (mut code, mut node) = (Self::default(), end);
+        loop {
+            let (head, nodes) = back_to_head(graph, node);
+            for node in nodes {
+                if graph.op(node).has_state() {
+                    code.exits.insert(node, Check::of(graph, node)?);
+                }
+                code.fixed.push(node);
+            }
+            node = match *graph.inputs(head) {
+                [] if graph.predecessor(head) == Some(test) => {
+                    code.fixed.reverse();
+                    return Some((code, head));
+                }
+                [] => code.add_fork(graph, head)?,
+                [first, second] if graph.kind(head) == OpKind::Merge => {
+                    code.add_choice(graph, head, [first, second])?
+                }
+                _ => return None,
+            };
+            (code.fixed.len() + code.choices.len() <= MAX_NODES).then_some(())?;
         }
-        node = graph.next(node);
     }
-    Some((fixed, choices))
+
+    /// Returns the branch.
+    fn add_fork(&mut self, graph: &Graph, stay: NodeId) -> Option<NodeId> {
+        let (branch, check) = way_to(graph, stay)?;
+        self.forks.push([stay, graph.successors(branch).iter().copied().find(|&other| other != stay)?]);
+        self.exits.insert(branch, check);
+        self.fixed.push(branch);
+        Some(branch)
+    }
+
+    /// Returns the branch.
+    fn add_choice(&mut self, graph: &Graph, merge: NodeId, ends: [NodeId; 2]) -> Option<NodeId> {
+        let sides = ends.map(|end| back_to_head(graph, end));
+        let [(branch, check), (same, opposite)] = [way_to(graph, sides[0].0)?, way_to(graph, sides[1].0)?];
+        (branch == same).then_some(())?;
+        self.choices.insert(merge, check);
+        for ((_, nodes), check) in sides.into_iter().zip([check, opposite]) {
+            nodes.iter().all(|&node| !graph.op(node).has_state()).then_some(())?;
+            self.conditions.extend(nodes.iter().map(|&node| (node, check)));
+            self.fixed.extend(nodes);
+        }
+        Some(branch)
+    }
+}
+
+/// The head of the block that `last` ends, and the nodes between the two, backwards.
+fn back_to_head(graph: &Graph, last: NodeId) -> (NodeId, Vec<NodeId>) {
+    let earlier = |&node: &NodeId| graph.predecessor(node).filter(|_| !graph.op(node).begins_block());
+    let mut nodes: Vec<NodeId> = std::iter::successors(graph.predecessor(last), earlier).collect();
+    (nodes.pop().expect("a block has a head"), nodes)
+}
+
+/// The `If` before a block, and the check under which it goes there.
+fn way_to(graph: &Graph, head: NodeId) -> Option<(NodeId, Check)> {
+    let branch = graph.predecessor(head)?;
+    Some((branch, Check::of(graph, branch)?.is(graph.next(branch) == head)))
 }
 
 /// Some nodes and the arithmetic on them, unless that is too much.

@@ -62,7 +62,12 @@ fn settle<R>(graph: &mut Graph, vm: &dyn VmView, first: Vec<NodeId>, edit: impl 
 fn is_optional(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::Load { access } => !access.volatile,
-        Op::Divide { .. } | Op::CurrentThread | Op::ThreadState | Op::Box { .. } | Op::NewException { .. } => true,
+        Op::Divide { .. }
+        | Op::Scan { .. }
+        | Op::CurrentThread
+        | Op::ThreadState
+        | Op::Box { .. }
+        | Op::NewException { .. } => true,
         op => !op.is_fixed(),
     }
 }

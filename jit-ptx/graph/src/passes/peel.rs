@@ -9,7 +9,7 @@ use super::Pass;
 use super::duplicate::{Part, repeatedly};
 use crate::analysis::Cfg;
 use crate::fold::Check;
-use crate::ir::{Edges, Graph, NodeId, Op, OpKind, Stamp};
+use crate::ir::{Edges, Graph, NodeId, Op, OpKind, Stamp, Test};
 
 const MAX_NODES: usize = 160;
 /// A loop with no more turns is peeled until it is gone, if they have [`MAX_NODES`] together.
@@ -41,6 +41,7 @@ impl Pass for Peel {
                 let gains = || renews_an_object(graph, cfg, &body) || is_innermost && kept_its_checks(graph, vm, head);
                 let max_nodes =
                     match constant_turns(graph, head).filter(|&turns| is_innermost && turns <= MAX_CONSTANT_TURNS) {
+                        Some(turns) if reads_a_new_array(graph, cfg, &body) => 3 * MAX_NODES / turns.max(1) as usize,
                         Some(turns) => MAX_NODES / turns.max(1) as usize,
                         None if cfg.turns(body.start) >= LEAST_TURNS && !peeled.contains(&head) && gains() => MAX_NODES,
                         None => return None,
@@ -58,10 +59,22 @@ fn constant_turns(graph: &Graph, head: NodeId) -> Option<i64> {
     let poll = Some(graph.next(head)).filter(|&poll| graph.kind(poll) == OpKind::Poll)?;
     let check = Check::of(graph, graph.next(poll)).filter(|_| graph.kind(graph.next(poll)) == OpKind::If)?;
     let [yes, no] = [0, 1].map(|side| graph.probability(graph.successors(graph.next(poll))[side]));
-    check.is(yes >= no).orderings().find_map(|(counter, limit, direction, reach)| {
+    let stays = check.is(yes >= no);
+    // An iterator goes on until it is at the end, and counts up.
+    let stays = if stays.condition == Test::Equal.is(false) { Check::new(Test::Less, stays.a, stays.b) } else { stays };
+    stays.orderings().find_map(|(counter, limit, direction, reach)| {
         let stride = graph.step_of(counter, head).filter(|stride| stride.signum() == direction)?;
         let distance = graph.integer(limit)?.checked_sub(graph.integer(graph.input(counter, 1))?)?;
         Some((distance.checked_add(reach)?.checked_add(stride)? / stride).max(0))
+    })
+}
+
+/// Such an array, as a call with variable arguments makes, can be removed once all its indices are constant.
+fn reads_a_new_array(graph: &Graph, cfg: &Cfg, body: &Range<usize>) -> bool {
+    let mut nodes = cfg.blocks[body.clone()].iter().flat_map(|block| &block.nodes);
+    nodes.any(|&node| {
+        let array = (graph.kind(node) == OpKind::Load).then(|| graph.input(node, 0));
+        array.is_some_and(|it| graph.kind(it) == OpKind::NewArray && graph.integer(graph.input(it, 2)).is_some())
     })
 }
 

@@ -12,7 +12,8 @@ const LEAST_TURNS: f64 = 64.0;
 pub(super) fn mine_strips(graph: &mut Graph, head: NodeId) {
     let poll = graph.next(head);
     graph.unlink(poll);
-    let Some(body) = Body::of(graph, head).filter(|body| body.turns(graph) >= LEAST_TURNS) else {
+    let Some(body) = Body::of(graph, head).filter(|body| !body.leaves_early() && body.turns(graph) >= LEAST_TURNS)
+    else {
         return graph.insert_before(graph.next(head), poll);
     };
     let (entry, after, turns) = (graph.input(head, 0), graph.next(body.leave), body.turns(graph));

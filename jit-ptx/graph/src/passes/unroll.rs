@@ -32,7 +32,7 @@ impl Pass for Unroll {
     fn run(&self, graph: &mut Graph, vm: &dyn VmView) -> Result<(), Bailout> {
         canonicalising(graph, vm, |graph| {
             for head in Body::all(graph) {
-                if let Some(body) = Body::of(graph, head).filter(|body| body.choices.is_empty())
+                if let Some(body) = Body::of(graph, head).filter(Body::is_plain)
                     && body.turns(graph) >= LEAST_TURNS
                     && body.size() <= MAX_NODES
                     && body.stride.abs() <= MAX_STRIDE
@@ -52,7 +52,7 @@ impl Body {
     fn repeat(&self, graph: &mut Graph, turns: i64, next: NodeId, values: &[NodeId]) -> Edges {
         (0..turns).fold(Edges::from_slice(values), |values, _| {
             let mut copies: Copies = self.phis.iter().copied().zip(values).collect();
-            for &node in &self.fixed {
+            for &node in &self.code.fixed {
                 let inputs = self.copy_inputs(graph, node, &mut copies);
                 copies.insert(node, graph.add_before(next, graph.op(node).clone(), &inputs, graph.stamp(node)));
             }
@@ -75,7 +75,7 @@ impl Body {
 
 /// Replaces a loop whose counter does not wrap with its turns, if they are few.
 pub(super) fn unroll_wholly(graph: &mut Graph, head: NodeId) {
-    let Some(body) = Body::of(graph, head).filter(|body| body.choices.is_empty()) else { return };
+    let Some(body) = Body::of(graph, head).filter(Body::is_plain) else { return };
     let Some((first, limit)) = graph.integer(graph.input(body.counter, 1)).zip(graph.integer(body.limit)) else {
         return;
     };

@@ -68,6 +68,37 @@ fn a_check_that_has_failed_throws() {
 }
 
 #[test]
+fn an_exception_that_its_handler_ignores_is_not_made() {
+    let mut vm = Vm::new("(I)I", &[ICONST_1, ILOAD_0, IDIV, IRETURN, POP, ICONST_0, IRETURN]).catching(0..4, 4);
+    vm.traps.push((2, TrapReason::DivisionByZero));
+    assert_eq!(counts(&vm, Level::O2, false, ["NewException", "Guard", "Return"]), [0, 0, 2]);
+}
+
+#[test]
+fn a_path_takes_the_branch_that_it_has_decided() {
+    // `boolean b = x != 0 && y != 0; if (b) return x; return y;`
+    #[rustfmt::skip]
+    let vm = Vm::new("(II)I", &[
+        ILOAD_0, IFEQ, 0, 11, ILOAD_1, IFEQ, 0, 7, ICONST_1, GOTO, 0, 4, ICONST_0, ISTORE_2,
+        ILOAD_2, IFEQ, 0, 5, ILOAD_0, IRETURN, ILOAD_1, IRETURN,
+    ]);
+    assert_eq!(counts(&vm, Level::O2, false, ["= If", "Select", "Phi"]), [2, 0, 0]);
+}
+
+#[test]
+fn a_search_is_vectorised() {
+    // `for (; i < n; i++) if (array[i] == 0) break; return i;`
+    #[rustfmt::skip]
+    let vm = Vm::new("([III)I", &[
+        ILOAD_2, ILOAD_1, IF_ICMPGE, 0, 15, ALOAD_0, ILOAD_2, IALOAD, IFEQ, 0, 9, IINC, 2, 1, GOTO, 255, 242,
+        ILOAD_2, IRETURN,
+    ]);
+    vm.record(2, &[10, 1000]);
+    vm.record(8, &[10, 990]);
+    assert_eq!(counts(&vm, Level::O2, false, ["VectorLoop", "Exit"]), [1, 1]);
+}
+
+#[test]
 fn a_branch_never_taken_is_dropped_until_it_is_taken() {
     let mut vm = Vm::new("(I)I", &[ILOAD_0, IFEQ, 0, 5, ILOAD_0, IRETURN, ICONST_1, IRETURN]);
     assert_eq!(counts(&vm, Level::O2, false, ["Return"]), [2]);

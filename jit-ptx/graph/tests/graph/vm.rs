@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use cortado_api::abi::Target;
 use cortado_api::profile::{Profile, ProfileLayout};
 use cortado_api::*;
-use cortado_classfile::{Access, Code, ConstantPool, Kind};
+use cortado_classfile::{Access, Code, ConstantPool, Handler, Kind};
 
 pub const METHOD: MethodRef = MethodRef(1);
 const OBJECT: ClassId = ClassId(1);
@@ -29,6 +29,12 @@ impl Vm {
         let layout = ProfileLayout::of(&code);
         let cells = (0..layout.cells()).map(|_| AtomicU32::new(0)).collect();
         Self { descriptor, code, pool: ConstantPool::default(), layout, cells, traps: Vec::new() }
+    }
+
+    /// Adds a handler for every exception.
+    pub fn catching(self, covered: std::ops::Range<u16>, target: u16) -> Self {
+        let handler = Handler { start: covered.start, end: covered.end, target, catch_type: 0 };
+        Self { code: Code::new(8, 8, &self.code.bytes[..], vec![handler]), ..self }
     }
 
     pub fn record(&self, bci: u32, counts: &[u32]) {

@@ -31,13 +31,13 @@ pub struct Form {
     on_bytes: bool,
 }
 
-/// What an AVX-512 instruction does with the lanes that `k1` leaves out.
+/// What an AVX-512 instruction does with the lanes that a mask register leaves out.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Masking {
-    /// It ignores `k1`.
-    None = 0,
-    Keep = 1,
-    Clear = 0x81,
+    None,
+    /// With the number of the mask register.
+    Keep(u8),
+    Clear(u8),
 }
 
 const PREFIXES: [u8; 4] = [0, 0x66, 0xf3, 0xf2];
@@ -171,7 +171,12 @@ impl Assembler {
         let high = register >> 3 << 2 | rm.high_bits();
         let first = !high << 5 | 0x10 | form.map;
         let second = u8::from(form.wide) << 7 | (!second & 15) << 3 | 4 | form.prefix;
-        self.extend(&[0x62, first, second, masking as u8 | ((bytes / 32) as u8) << 5 | 8, form.opcode]);
+        let masking = match masking {
+            Masking::None => 0,
+            Masking::Keep(mask) => mask,
+            Masking::Clear(mask) => 0x80 | mask,
+        };
+        self.extend(&[0x62, first, second, masking | ((bytes / 32) as u8) << 5 | 8, form.opcode]);
         // A displacement of one byte would be scaled by the size of the operand.
         self.operands(register | form.extension, rm, false);
     }

@@ -15,7 +15,7 @@ use cortado_api::{Bailout, ClassId, MethodRef};
 use dynasmrt::dynasm;
 
 pub use heap::element;
-pub use packed::Packed;
+pub use packed::{ACTIVE, Packed};
 
 use crate::asm::*;
 

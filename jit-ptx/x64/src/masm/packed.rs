@@ -5,7 +5,9 @@ use cortado_graph::ir::{BinaryOp, Cell, Test, UnaryOp};
 use super::{FLOAT_SCRATCH, MacroAssembler};
 use crate::asm::*;
 
-/// The mask register that comparisons go through. `k1` holds the lanes of a partial step.
+/// The mask register that holds the lanes in use, for the instructions that must leave the others out.
+pub const ACTIVE: u8 = 1;
+/// The one that comparisons go through.
 const COMPARED: u8 = 2;
 const UNORDERED: u8 = 3;
 
@@ -52,9 +54,9 @@ impl Packed<'_> {
         Form::of(prefix, None, opcode).wide(lane.shift() % 2 == 1)
     }
 
-    /// Sets the lanes of a partial step from the bits of a register.
+    /// Sets [`ACTIVE`] from the bits of a register.
     pub fn set_mask(&mut self, bits: Reg) {
-        self.masm.emit_vex(Form::of(0xf2, None, 0x92).wide(true), 1, 0, bits);
+        self.masm.emit_vex(Form::of(0xf2, None, 0x92).wide(true), ACTIVE, 0, bits);
     }
 
     pub fn copy(&mut self, lane: Cell, to: Xmm, from: Xmm, masking: Masking) {
@@ -64,10 +66,41 @@ impl Packed<'_> {
         }
     }
 
-    /// Loads or stores 4 to 64 `bytes`.
-    pub fn transfer(&mut self, lane: Cell, bytes: u32, register: Xmm, memory: Mem, is_store: bool, is_partial: bool) {
-        if is_partial || bytes == 64 {
-            let masking = [Masking::None, Masking::Clear, Masking::Keep][usize::from(is_partial) << u8::from(is_store)];
+    /// Sets [`COMPARED`] to the active lanes in which a mask is set.
+    fn choose(&mut self, lane: Cell, mask: Xmm) {
+        let test = Form::of(0x66, Some(0x38), if lane.shift() < 2 { 0x26 } else { 0x27 }).wide(lane.shift() % 2 == 1);
+        self.masm.emit_evex_on(64, test, COMPARED, mask.0, mask.into(), Masking::Keep(ACTIVE));
+    }
+
+    /// Sets bits of a register for the lanes in which a mask of so many `bytes` is set; with AVX-512, for the active
+    /// ones. Each lane has `1 << n` bits, and this returns `n`.
+    pub fn mask_to_bits(&mut self, lane: Cell, bytes: u32, to: Reg, mask: Xmm) -> u8 {
+        if self.has_avx512() {
+            self.choose(lane, mask);
+            self.masm.emit_vex(Form::of(0xf2, None, 0x93).wide(true), to, 0, Xmm(COMPARED));
+            return 0;
+        }
+        self.masm.emit_vex_on(bytes, form!(pmovmskb eax, xmm0), to.0, 0, mask.into());
+        if bytes < 16 {
+            self.masm.alu(Alu::And, false, to, (1 << bytes) - 1);
+        }
+        lane.shift()
+    }
+
+    /// Like [`Self::transfer`], for the lanes in which a mask is set. AVX2 needs lanes of 32 bits or more.
+    pub fn transfer_chosen(&mut self, lane: Cell, bytes: u32, [register, mask]: [Xmm; 2], memory: Mem, is_store: bool) {
+        if self.has_avx512() {
+            self.choose(lane, mask);
+            return self.transfer(lane, bytes, register, memory, is_store, Some(COMPARED));
+        }
+        let form = Form::of(0x66, Some(0x38), if is_store { 0x8e } else { 0x8c }).wide(lane.shift() == 3);
+        self.masm.emit_vex_on(bytes, form, register.0, mask.0, memory.into());
+    }
+
+    /// Loads or stores 4 to 64 `bytes`, or just the lanes that a mask register holds.
+    pub fn transfer(&mut self, lane: Cell, bytes: u32, register: Xmm, memory: Mem, is_store: bool, only: Option<u8>) {
+        if only.is_some() || bytes == 64 {
+            let masking = only.map_or(Masking::None, if is_store { Masking::Keep } else { Masking::Clear });
             return self.masm.emit_evex_on(
                 bytes,
                 Self::masked_move(lane, is_store),

@@ -15,7 +15,7 @@ const LARGEST_CLONE: u32 = 128;
 
 impl Builder<'_> {
     /// The class that an array is known to have, or to be a subtype of, and its elements.
-    fn array_class(&self, array: NodeId) -> Option<(ClassId, Kind)> {
+    pub(super) fn array_class(&self, array: NodeId) -> Option<(ClassId, Kind)> {
         let class = self.stamp(array).class()?;
         Some((class, self.vm.class(class).element?))
     }
@@ -37,8 +37,13 @@ impl Builder<'_> {
             }
             return copy(self).map(|()| Some(NodeId::ABSENT));
         }
-        // Between arrays of different classes, each element may need a check.
-        let [a, b] = [source, target].map(|array| self.class_id(array));
+        // Between arrays of different classes each element may need a check, unless the target takes every object.
+        let [mut a, b] = [source, target].map(|array| self.class_id(array));
+        let any_objects = self.vm.jdk_class("java/lang/Object").and_then(|object| self.vm.array_of(object));
+        if let Some(any_objects) = any_objects.filter(|_| classes[0].is_some()) {
+            let takes_all = Check::new(Test::Equal, b, self.graph.int(any_objects.0 as i32));
+            a = self.graph.select(takes_all, b, a);
+        }
         let [alike, different] = self.split(Check::new(Test::Equal, a, b), 0.95);
         let alike = self.extend(alike, copy)?;
         let different = self.extend(different, |builder| {

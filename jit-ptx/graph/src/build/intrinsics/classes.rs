@@ -51,15 +51,10 @@ impl Builder<'_> {
             }
             ("isInstance", &[object], None, _) => {
                 let (is_null, no) = (self.is_null(object), self.graph.int(0));
-                self.push(no);
-                self.when(is_null.negated(), 0.9, |builder| {
+                self.value_when(is_null.negated(), 0.9, no, |builder| {
                     let (own, wanted) = (builder.class_id(object), builder.described_id(mirror));
-                    let result = builder.truth(Check::new(Test::Subtype, own, wanted));
-                    builder.pop(Kind::Int);
-                    builder.push(result);
-                    Ok(())
-                })?;
-                self.pop(Kind::Int)
+                    Ok(builder.truth(Check::new(Test::Subtype, own, wanted)))
+                })?
             }
             ("cast", &[object], _, Some(class)) if self.may_leave_cases() => {
                 let passes = self.is_instance(object, class, Null::Passes);

@@ -5,7 +5,7 @@ mod boxes;
 mod classes;
 mod numbers;
 mod raw_memory;
-mod strings;
+mod scans;
 mod threads;
 
 use cortado_api::{MethodInfo, MethodRef, TrapReason};
@@ -87,11 +87,6 @@ impl Builder<'_> {
                 let is_array = self.stamp(array).class().is_some_and(|class| self.vm.class(class).element.is_some());
                 return Ok((is_array && self.stamp(array).is_non_null()).then(|| self.length(array)));
             }
-            ("StringLatin1", "equals", [_, _]) if self.may_leave_cases() => self.latin1_equals(method, invoke)?,
-            ("StringLatin1", "compareTo", [_, _]) if self.may_leave_cases() => self.latin1_compare(method, invoke)?,
-            ("StringLatin1", "indexOfChar", [_, _, _, _]) if self.may_leave_cases() => {
-                self.latin1_index_of(method, invoke)?
-            }
             ("StringUTF16", "getChar", &[bytes, index]) => self.load(utf16, [bytes, index], Stamp::of_cell(Cell::U16)),
             ("StringUTF16", "putChar", &[bytes, index, value]) => {
                 self.store(utf16, [bytes, index], value);
@@ -113,6 +108,9 @@ impl Builder<'_> {
                 self.guard(Check::new(Test::Below, index, length), TrapReason::Intrinsic)?;
                 index
             }
+            _ if self.kernel.is_none() && self.may_leave_cases() => {
+                return self.scan_intrinsic([class, info.name, info.descriptor], invoke.arguments);
+            }
             _ => return Ok(None),
         }))
     }
@@ -126,8 +124,25 @@ impl Builder<'_> {
         let word = self.load_at(object, layout::HASH_OFFSET as i32, Cell::I32, Location::Any, Stamp::any(Type::Int));
         let hash = self.graph.binary_with(BinaryOp::And, word, layout::HASH_MASK.into());
         let is_unset = Check::new(Test::Equal, hash, self.graph.int(0));
-        self.push(hash);
-        self.when(is_unset, 0.01, |builder| builder.ask_method(method, invoke))?;
+        self.value_when(is_unset, 0.01, hash, |builder| {
+            let returns = builder.emit_call(Some(method), &[], invoke)?;
+            builder.join(returns).map(|()| builder.pop(Kind::Int))
+        })
+    }
+
+    /// The `Int` that `then` builds where the check holds, and elsewhere `otherwise`.
+    fn value_when(
+        &mut self,
+        check: Check,
+        probability: f64,
+        otherwise: NodeId,
+        then: impl FnOnce(&mut Self) -> Built<NodeId>,
+    ) -> Built<NodeId> {
+        self.push(otherwise);
+        self.when(check, probability, |builder| {
+            builder.pop(Kind::Int);
+            then(builder).map(|value| builder.push(value))
+        })?;
         Ok(self.pop(Kind::Int))
     }
 }

@@ -174,35 +174,43 @@ impl Planner<'_> {
         Some(self.add(lane, step))
     }
 
-    /// The check of a selection or of an empty branch, and the values for when it holds and when it does not.
+    /// The check of a selection or of a branch, and the values for when it holds and when it does not.
     pub(super) fn choice(&self, node: NodeId) -> Option<(Check, [NodeId; 2])> {
         let check = match self.graph.kind(node) {
             OpKind::Select => Check::of(self.graph, node)?,
-            OpKind::Phi => *self.body.choices.get(&self.graph.input(node, 0))?,
+            OpKind::Phi => *self.body.code.choices.get(&self.graph.input(node, 0))?,
             _ => return None,
         };
         Some((check, *self.graph.inputs(node).last_chunk()?))
     }
 
     pub(super) fn blend(&mut self, check: Check, arms: [u32; 2], lane: Cell) -> Option<u32> {
-        let Check { condition, a, b } = check;
-        let [x, y] = if condition.holds { arms } else { [arms[1], arms[0]] };
-        let mask = if !self.body.varying.contains(&a) && !self.body.varying.contains(&b) {
-            let [all, none] = [-1, 0].map(|bits| self.graph.long(bits));
-            let mask = self.graph.select(check.is(condition.holds), all, none);
-            self.value(mask, bits_of(lane))?
-        } else {
-            let (whole, narrow) = (natural(self.graph.ty(a))?, bits_of(lane));
-            let is_exact = whole.ty().is_integer()
-                && narrow.shift() < whole.shift()
-                && self.fits(a, narrow)
-                && self.fits(b, narrow);
-            let compared = if is_exact { narrow } else { whole };
-            matches!(condition.test, Test::Equal | Test::Less | Test::LessOrEqual).then_some(())?;
-            let (a, b) = (self.value(a, compared)?, self.value(b, compared)?);
-            let mask = self.add(compared, Step::Compare { test: condition.test, a, b });
-            self.resize(mask, bits_of(compared), lane)
-        };
+        let [x, y] = if check.condition.holds { arms } else { [arms[1], arms[0]] };
+        let mask = self.mask(check.is(check.condition.holds), lane)?;
         Some(self.add(lane, Step::Blend { mask, x, y }))
+    }
+
+    /// The narrowest lanes, no narrower than `least` for integers, in which a check is exact.
+    pub(super) fn lanes_to_compare(&self, Check { a, b, .. }: Check, least: Cell) -> Option<Cell> {
+        let whole = natural(self.graph.ty(a))?;
+        let narrower = INTEGERS.into_iter().filter(|cell| (least.shift()..whole.shift()).contains(&cell.shift()));
+        let mut exact = narrower.filter(|&cell| whole.ty().is_integer() && self.fits(a, cell) && self.fits(b, cell));
+        Some(exact.next().unwrap_or(whole))
+    }
+
+    /// All ones in the turns in which a check holds.
+    pub(super) fn mask(&mut self, check: Check, lane: Cell) -> Option<u32> {
+        let Check { condition, a, b } = check;
+        if !self.body.varying.contains(&a) && !self.body.varying.contains(&b) {
+            let [all, none] = [-1, 0].map(|bits| self.graph.long(bits));
+            let mask = self.graph.select(check, all, none);
+            return self.value(mask, bits_of(lane));
+        }
+        matches!(condition.test, Test::Equal | Test::Less | Test::LessOrEqual).then_some(())?;
+        let compared = self.lanes_to_compare(check, lane)?;
+        let (a, b) = (self.value(a, compared)?, self.value(b, compared)?);
+        let mask = self.add(compared, Step::Compare { test: condition.test, a, b });
+        let mask = self.resize(mask, bits_of(compared), lane);
+        if condition.holds { Some(mask) } else { self.with_bits(BinaryOp::Xor, mask, -1, bits_of(lane)) }
     }
 }

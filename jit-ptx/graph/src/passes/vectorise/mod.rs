@@ -1,5 +1,7 @@
 //! Puts a vector loop in front of a simple counted loop. The original makes the turns that are left.
 //!
+//! Where a turn would leave the loop or fail a guard, the vector loop stops before it.
+//!
 //! Only operations that are exact in any order are reductions, so a sum of floating-point values stays scalar.
 
 mod lanes;
@@ -11,6 +13,7 @@ use super::Pass;
 use super::body::{Body, depending_on};
 use super::canonicalise::canonicalising;
 use super::effects::AliasClass;
+use crate::fold::Check;
 use crate::ir::{Access, BinaryOp, Cell, Constant, Graph, Location, NodeId, Op, Stamp, Step, Type};
 
 /// With fewer turns, setting up the vectors costs more than they save.
@@ -95,15 +98,31 @@ impl<'a> Planner<'a> {
 
     fn vectorise(mut self) -> Option<()> {
         let body = self.body;
-        body.fixed.iter().try_for_each(|&node| self.access(node))?;
+        for &node in &body.code.fixed {
+            match body.code.exits.get(&node) {
+                Some(&stays) => self.exit(stays)?,
+                None => self.access(node)?,
+            }
+        }
         let mut reductions = Vec::new();
         for &phi in &body.phis {
             if self.graph.step_of(phi, body.head).is_none() {
                 reductions.push(self.reduction(phi)?);
             }
         }
-        let stores = self.steps.iter().any(|(_, step)| matches!(step, Step::Store { .. }));
-        (stores || !reductions.is_empty()).then(|| self.install(&reductions))
+        (self.has_stored() || body.leaves_early() || !reductions.is_empty()).then(|| self.install(&reductions))
+    }
+
+    fn has_stored(&self) -> bool {
+        self.steps.iter().any(|(_, step)| matches!(step, Step::Store { .. }))
+    }
+
+    /// The original makes the interrupted turns again, so they must have had no effect.
+    fn exit(&mut self, stays: Check) -> Option<()> {
+        let lane = self.lanes_to_compare(stays, Cell::I8).filter(|_| !self.has_stored())?;
+        let mask = self.mask(stays.negated(), lane)?;
+        self.add(lane, Step::Exit { mask });
+        Some(())
     }
 
     fn install(mut self, reductions: &[(NodeId, u32, BinaryOp)]) {
@@ -188,10 +207,16 @@ impl<'a> Planner<'a> {
         (is_plain && access.cell != Cell::Compressed && !self.body.varying.contains(&array)).then_some(())?;
         let (first, slope) = self.progression(index)?;
         let (lane, (stream, offset)) = (lanes::signed(access.cell), self.stream(array, first));
+        let mask = match self.body.code.conditions.get(&node) {
+            // No check has been made of the turns that leave the access out, so its index must not wrap in them.
+            Some(&check) if self.graph.stamp(self.body.counter).is_non_negative() => Some(self.mask(check, lane)?),
+            Some(_) => return None,
+            None => None,
+        };
         let step = match (self.graph.inputs(node).get(2).copied(), slope) {
-            (Some(value), 1) => Step::Store { stream, offset, value: self.value(value, lane)? },
-            (None, 1) => Step::Load { stream, offset },
-            (None, 0) => Step::LoadOne { stream, offset },
+            (Some(value), 1) => Step::Store { stream, offset, value: self.value(value, lane)?, mask },
+            (None, 1) => Step::Load { stream, offset, mask },
+            (None, 0) if mask.is_none() => Step::LoadOne { stream, offset },
             _ => return None,
         };
         let later = Planned {
@@ -230,7 +255,7 @@ impl<'a> Planner<'a> {
         let (ty, lane) = (self.graph.ty(phi), lanes::natural(self.graph.ty(phi))?);
         let mut depending = depending_on(self.graph, [phi].into_iter())?;
         // A choice depends on the phi if one of its values does, and so does all that is computed from it.
-        let choices = || self.body.choices.keys().flat_map(|&merge| self.graph.phis(merge));
+        let choices = || self.body.code.choices.keys().flat_map(|&merge| self.graph.phis(merge));
         while let Some(choice) = choices().find(|&choice| {
             !depending.contains(&choice) && self.graph.inputs(choice).iter().any(|input| depending.contains(input))
         }) {

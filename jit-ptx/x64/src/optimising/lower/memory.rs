@@ -108,7 +108,7 @@ impl Lowering<'_> {
         });
     }
 
-    /// The address of an element, which must be used up before the next site.
+    /// The address of an element, or of where one before the first would be. It must be used up before the next site.
     pub(super) fn element_pointer(&mut self, array: NodeId, index: NodeId, shift: u8) -> VReg {
         self.aside(|this| {
             let offset = this
@@ -119,7 +119,7 @@ impl Lowering<'_> {
             let result = this.operand(Operand::reg_def(pointer));
             this.pure(move |masm, at| {
                 let element = index.map(|offset| at.reg(array).at(offset)).unwrap_or_else(|index| {
-                    masm.mov(false, SCRATCH, at.reg(index));
+                    masm.sign_extend(SCRATCH, at.reg(index));
                     at.reg(array).at(ARRAY_ELEMENTS as i32).indexed(SCRATCH, shift)
                 });
                 masm.lea(true, at.reg(result), element);

@@ -12,6 +12,7 @@ mod integers;
 mod memory;
 mod null_checks;
 mod operands;
+mod scans;
 mod vectors;
 
 use cortado_api::MethodRef;
@@ -137,6 +138,7 @@ impl Lowering<'_> {
             Op::Store { access, barrier } => self.store(node, access, barrier),
             Op::Atomic { access, update } => self.atomic(node, access, update),
             Op::Copy { cell } => self.copy(node, cell),
+            Op::Scan { sought } => self.scan(node, sought),
             Op::Fence { full } => self.fence(full),
             Op::Divide { remainder } => self.divide(node, remainder),
             Op::Call { method, .. } => self.call(node, method),

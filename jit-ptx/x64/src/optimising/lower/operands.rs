@@ -115,6 +115,13 @@ impl Lowering<'_> {
                 index = rest;
             }
         }
+        // A raw address is often a sum, and needs no index register of its own if it is not.
+        let (base, index) = match (base, index) {
+            (None, Some(whole)) if access.shift == 0 && self.graph.ty(whole) == Type::Long => {
+                self.only_use_of(whole, BinaryOp::Add).map_or((index, None), |[a, b]| (Some(a), Some(b)))
+            }
+            parts => parts,
+        };
         let (base, index) = (base.map(|base| self.reg(base)), index.map(|index| self.reg(index)));
         Address { base, index, shift: access.shift, offset }
     }

@@ -10,7 +10,7 @@ use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos};
 
 use super::Lowering;
 use crate::asm::*;
-use crate::masm::{FLOAT_SCRATCH, MacroAssembler, Packed, SCRATCH};
+use crate::masm::{ACTIVE, FLOAT_SCRATCH, MacroAssembler, OutOfLine, Packed, SCRATCH};
 use crate::optimising::lir::{Context, Input, Slot};
 use crate::optimising::registers::float;
 
@@ -41,7 +41,10 @@ fn assign_registers(steps: &Steps) -> Option<Vec<Xmm>> {
     }
     let is_passing = |&index: &usize| {
         !is_lasting(steps[index].1)
-            && !matches!(steps[index].1, Step::Store { .. } | Step::Apart { .. } | Step::Carry { .. })
+            && !matches!(
+                steps[index].1,
+                Step::Store { .. } | Step::Exit { .. } | Step::Apart { .. } | Step::Carry { .. }
+            )
     };
     for index in 0..steps.len() {
         if is_passing(&index) {
@@ -79,7 +82,10 @@ impl Lowering<'_> {
         let reduced: Vec<_> = reduced.collect();
         let lowest = |registers: &Vec<Xmm>| registers.iter().map(|register| register.0).min().unwrap_or(0);
         let reals = reduced.iter().filter(|&&(_, result)| !graph.ty(result).is_integer()).count();
+        let needs_avx512 =
+            |&(lane, step): &(Cell, Step)| lane.shift() < 2 && step.is_conditional() && step.element().is_some();
         let registers = assign_registers(&steps)
+            .filter(|_| self.masm.vector_bytes == 64 || !steps.iter().any(needs_avx512))
             .filter(|registers| usize::from(lowest(registers)) >= reals && streams + reduced.len() <= MAX_GENERAL);
         let Some(registers) = registers else { return self.make_no_turn(node, &steps, scalars, &reduced) };
 
@@ -122,10 +128,14 @@ impl VectorLoop {
     fn emit(&self, masm: &mut MacroAssembler, at: &Context) {
         let widest = self.steps.iter().map(|(lane, _)| lane.shift()).max().unwrap_or(0);
         let (lanes, has_masks, done) = (masm.vector_bytes as i32 >> widest, masm.vector_bytes == 64, masm.label());
-        let mut turns = Turns { plan: self, at, packed: Packed { masm, spare: SPARE }, lanes };
-        turns.set_up(done);
+        let mut turns = Turns { plan: self, at, packed: Packed { masm, spare: SPARE }, lanes, done };
+        turns.set_up();
         if has_masks && !self.descends {
             turns.align();
+        }
+        if has_masks && self.steps.iter().any(|(_, step)| step.is_conditional()) {
+            turns.packed.masm.mov_constant(SCRATCH, u64::MAX >> (64 - lanes));
+            turns.packed.set_mask(SCRATCH);
         }
         let repeats = (UNROLLED_STEPS / self.steps.len()).clamp(1, 4) as i32;
         turns.whole_steps(repeats);
@@ -133,7 +143,7 @@ impl VectorLoop {
             turns.whole_steps(1);
         }
         if has_masks {
-            turns.last_step(done);
+            turns.last_step();
         }
         turns.packed.masm.bind(done);
         if self.descends {
@@ -150,6 +160,8 @@ struct Turns<'a> {
     at: &'a Context<'a>,
     packed: Packed<'a>,
     lanes: i32,
+    /// Where to go when no more turns are to be made.
+    done: Label,
 }
 
 impl Turns<'_> {
@@ -165,8 +177,8 @@ impl Turns<'_> {
         self.at.reg(self.plan.pointers[stream as usize]).at(offset << lane.shift())
     }
 
-    /// Fills the registers that last, and goes to `done` if the turns depend on each other.
-    fn set_up(&mut self, done: Label) {
+    /// Fills the registers that last, and makes no turn if the turns depend on each other.
+    fn set_up(&mut self) {
         let plan = self.plan;
         let [count, made, _] = self.counters();
         self.packed.masm.mov_source(true, made, if plan.descends { count.into() } else { 0.into() });
@@ -180,12 +192,12 @@ impl Turns<'_> {
         }
         for &(lane, step) in plan.steps.iter() {
             if let Step::Apart { earlier, later } = step {
-                self.leave_unless_apart(lane, earlier, later, done);
+                self.leave_unless_apart(lane, earlier, later);
             }
         }
     }
 
-    fn leave_unless_apart(&mut self, lane: Cell, earlier: u32, later: u32, done: Label) {
+    fn leave_unless_apart(&mut self, lane: Cell, earlier: u32, later: u32) {
         let [count, _, temporary] = self.counters();
         let stays = |step: u32| matches!(self.plan.steps[step as usize].1, Step::LoadOne { .. });
         let (from, to) =
@@ -201,7 +213,7 @@ impl Turns<'_> {
         } else {
             masm.cmp(true, SCRATCH, (self.lanes << lane.shift()) - 1);
         }
-        masm.jump_if(Condition::Below, done);
+        masm.jump_if(Condition::Below, self.done);
     }
 
     /// Makes the turns that bring the last store, or else the last load, to a multiple of its size.
@@ -247,7 +259,7 @@ impl Turns<'_> {
         masm.bind(after);
     }
 
-    fn last_step(&mut self, done: Label) {
+    fn last_step(&mut self) {
         let ([count, made, turns], masm) = (self.counters(), &mut *self.packed.masm);
         if self.plan.descends {
             masm.mov(true, turns, made);
@@ -257,7 +269,7 @@ impl Turns<'_> {
             masm.mov(true, turns, count);
             masm.alu(Alu::Sub, true, turns, made);
         }
-        masm.jump_if(Condition::Equal, done);
+        masm.jump_if(Condition::Equal, self.done);
         self.partial_step();
     }
 
@@ -283,9 +295,17 @@ impl Turns<'_> {
             let moving = element.map(|first| first.indexed(made, lane.shift()).plus(ahead << lane.shift()));
             let packed = &mut self.packed;
             match (step, element.zip(moving)) {
-                (Step::Load { .. }, Some((_, moving))) => packed.transfer(lane, bytes, to, moving, false, is_partial),
-                (Step::Store { value, .. }, Some((_, moving))) => {
-                    packed.transfer(lane, bytes, of(value), moving, true, is_partial);
+                (Step::Load { mask, .. } | Step::Store { mask, .. }, Some((_, moving))) => {
+                    let stored = if let Step::Store { value, .. } = step { Some(of(value)) } else { None };
+                    let (register, is_store) = (stored.unwrap_or(to), stored.is_some());
+                    match mask {
+                        Some(mask) => packed.transfer_chosen(lane, bytes, [register, of(mask)], moving, is_store),
+                        None => packed.transfer(lane, bytes, register, moving, is_store, is_partial.then_some(ACTIVE)),
+                    }
+                }
+                (Step::Exit { mask }, _) => {
+                    let bits_shift = packed.mask_to_bits(lane, bytes, SCRATCH, of(mask));
+                    self.stop_if_any(number, bits_shift, ahead, is_partial);
                 }
                 (_, Some((first, _))) => packed.broadcast(lane, to, first.into()),
                 (Step::Turn, _) => {
@@ -293,7 +313,12 @@ impl Turns<'_> {
                     packed.count_from(to, SCRATCH);
                 }
                 (Step::Carry { into, value }, _) => {
-                    packed.copy(lane, of(into), of(value), if is_partial { Masking::Keep } else { Masking::None });
+                    packed.copy(
+                        lane,
+                        of(into),
+                        of(value),
+                        if is_partial { Masking::Keep(ACTIVE) } else { Masking::None },
+                    );
                 }
                 (Step::Resize { from, a }, _) => packed.resize(lane, from, to, of(a)),
                 (Step::Convert { from, a }, _) => packed.convert(lane, from, to, of(a)),
@@ -306,6 +331,30 @@ impl Turns<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// Ends the loop if [`SCRATCH`] has the bits of a lane that takes the exit with this number.
+    fn stop_if_any(&mut self, number: u32, bits_shift: u8, ahead: i32, is_partial: bool) {
+        let ([_, made, turns], plan, done) = (self.counters(), self.plan, self.done);
+        let does_more =
+            |step: &(Cell, Step)| matches!(step.1, Step::Exit { .. } | Step::Store { .. } | Step::Carry { .. });
+        let is_last_act = !plan.steps[number as usize + 1..].iter().any(does_more);
+        let lanes = self.lanes;
+        let stop = self.packed.masm.cold(|masm| {
+            match (plan.descends, is_partial) {
+                (true, true) => masm.mov(true, made, turns),
+                (true, false) => masm.alu(Alu::Add, true, made, ahead + lanes),
+                (false, _) if is_last_act => {
+                    masm.emit(form!(tzcnt rax, rax), SCRATCH, SCRATCH);
+                    masm.shift(Shift::Unsigned, false, SCRATCH, bits_shift);
+                    masm.lea(true, made, made.at(ahead).indexed(SCRATCH, 0));
+                }
+                (false, _) => masm.alu(Alu::Add, true, made, ahead),
+            }
+            masm.jump(done);
+        });
+        self.packed.masm.cmp(true, SCRATCH, 0);
+        self.packed.masm.jump_if(Condition::NotEqual, stop);
     }
 
     fn gather(&mut self) {
