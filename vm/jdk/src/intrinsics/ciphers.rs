@@ -1,6 +1,6 @@
-//! AES and its modes, GHASH and ChaCha20.
+//! AES and its modes, GHASH, ChaCha20 and Poly1305.
 
-use cortado_ciphers::{Block, Mode, aes, chacha20, ghash};
+use cortado_ciphers::{Block, Mode, aes, chacha20, ghash, poly1305};
 use cortado_runtime::KnownField;
 
 use crate::intrinsics::{part, span};
@@ -82,14 +82,22 @@ pub fn register(natives: &mut Natives) {
     natives.class("com/sun/crypto/provider/ChaCha20Cipher").leaf(
         "implChaCha20Block",
         leaf!(|_, state: Obj, output: Obj| {
-            // The caller takes however many blocks it is given. More would be wasted on a short message.
-            const BYTES: usize = 256;
             let (state, counter) = (state.elements::<u8>(), part::<i32>(state, 12, 1)?[0].cast_unsigned());
-            counter.checked_add(BYTES as u32 / 64)?;
+            // The caller takes however many blocks it is given. Many would be wasted on a short message.
+            let count = if counter < 8 { 4 } else { 16 };
+            counter.checked_add(count as u32)?;
             // SAFETY: the state is an array of another type.
-            let blocks = unsafe { output.elements_mut() }.get_mut(..BYTES)?.as_chunks_mut().0;
+            let blocks = unsafe { output.elements_mut() }.as_chunks_mut().0.get_mut(..count)?;
             chacha20(state[16..].first_chunk()?, state[52..].first_chunk()?, counter, blocks);
-            BYTES as i32
+            size_of_val(blocks) as i32
+        }),
+    );
+    natives.class("com/sun/crypto/provider/Poly1305").leaf(
+        "processMultipleBlocks",
+        leaf!(|_, _: Obj, input: Obj, from: i32, length: i32, accumulator: Obj, key: Obj| {
+            let (blocks, key) = (part::<u8>(input, from, length)?.as_chunks().0, *key.elements().first_chunk()?);
+            // SAFETY: the key has been copied, and the input is an array of another type.
+            poly1305(unsafe { accumulator.elements_mut() }.first_chunk_mut()?, &key, blocks);
         }),
     );
 }
