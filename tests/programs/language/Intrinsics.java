@@ -130,12 +130,31 @@ public class Intrinsics {
         cipher("ChaCha20-Poly1305", 32, new IvParameterSpec(bytes(12)), length);
     }
 
+    static void sorting(int length) {
+        int bound = length % 2 == 0 ? Integer.MAX_VALUE : 9;
+        int[] ints = RANDOM.ints(length, -bound, bound).toArray();
+        long[] longs = new long[length];
+        float[] floats = new float[length];
+        double[] doubles = new double[length];
+        for (int i = 0; i < length; i++) {
+            longs[i] = ints[i] * 0x1234_5678_9abcL;
+            floats[i] = (float) (doubles[i] = i % 17 == 0 ? ints[i] * 0.0 : i % 19 == 0 ? Double.NaN : ints[i] / 3.0);
+        }
+        Arrays.sort(ints, length / 9, length);
+        Arrays.sort(longs);
+        Arrays.sort(floats);
+        Arrays.parallelSort(doubles);
+        note(ints, longs, floats, doubles);
+    }
+
     public static void main(String[] args) throws Exception {
         for (int length = 0; length < 140; length++) strings(length);
         for (int round = 0; round < 3000; round++) strings(round % 20);
         report("strings");
         for (int length = 0; length < 140; length++) arrays(length);
         report("arrays");
+        for (int length = 0; length < 20_000; length += 1 + length / 3) sorting(length);
+        report("sorting");
         for (int bits = 2; bits < 2500; bits += 15) numbers(bits);
         report("numbers");
         for (int length = 0; length < 600; length += 13) digests(length);

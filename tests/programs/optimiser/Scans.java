@@ -9,6 +9,9 @@ public class Scans {
         h = Check.mix(h, marked.compareTo(plain.substring(from)));
         h = Check.mix(Check.mix(h, marked.indexOf(mark)), marked.indexOf(mark, from));
         h = Check.mix(Check.mix(h, marked.indexOf('\0')), marked.indexOf(mark + 256));
+        String pair = plain.substring(0, Math.min(from, 3)) + mark;
+        h = Check.mix(Check.mix(h, marked.indexOf(pair)), marked.indexOf(pair, from));
+        h = Check.mix(Check.mix(h, marked.indexOf("" + mark + mark)), marked.indexOf(plain.substring(from), 1));
         h = Check.mix(h, marked.startsWith(plain.substring(from), from) ? 1 : 0);
         return Check.mix(h, new String(marked.getBytes(UTF_8), UTF_8).equals(marked) ? 1 : 0);
     }

@@ -56,6 +56,29 @@ public class Shortcuts {
         return result;
     }
 
+    static final int[] PROGRAM = {0, 1, 2, 3, 1, 4, 0, 5, 2, 3, 5, 4, 1, 0, 6};
+
+    /** Each case has its own copy of the dispatch, and the copies share the checks that fail. */
+    static long interpreted(int n) {
+        long value = n;
+        int next = n % 5;
+        try {
+            while (true) {
+                switch (PROGRAM[next++]) {
+                    case 0 -> value += 7;
+                    case 1 -> value *= 3;
+                    case 2 -> value ^= next;
+                    case 3 -> next += value % 5 == 0 ? 1 : 0;
+                    case 4 -> value = -value;
+                    case 5 -> next += n == CALLS - 20 ? 40 : 0;
+                    default -> { return value; }
+                }
+            }
+        } catch (ArrayIndexOutOfBoundsException e) {
+            return value + next;
+        }
+    }
+
     static class Stepper {
         int step(int n) { return n + 1; }
     }
@@ -79,6 +102,7 @@ public class Shortcuts {
         Check.coldAndHot("seldom read", CALLS, Shortcuts::seldomRead);
         Check.coldAndHot("wrapped", CALLS, Shortcuts::wrapped);
         Check.coldAndHot("listed", CALLS, Shortcuts::listed);
+        Check.coldAndHot("interpreted", CALLS, Shortcuts::interpreted);
         Check.show("recursive", Check.digest(CALLS, n -> even(n, 20)));
     }
 }

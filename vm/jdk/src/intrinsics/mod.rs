@@ -9,6 +9,7 @@ mod checksums;
 mod ciphers;
 mod digests;
 mod math;
+mod sorting;
 mod text;
 
 use std::ops::Range;
@@ -25,6 +26,7 @@ pub fn register(natives: &mut Natives) {
     ciphers::register(natives);
     digests::register(natives);
     math::register(natives);
+    sorting::register(natives);
     text::register(natives);
 }
 

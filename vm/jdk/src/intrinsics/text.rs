@@ -25,13 +25,12 @@ pub fn register(natives: &mut Natives) {
         )
         .leaf(
             "indexOf([B[B)",
-            leaf!(|_, text: Obj, wanted: Obj| index_from(0, find(text.elements(), wanted.elements()))),
+            leaf!(|_, text: Obj, wanted: Obj| index_from(0, find_bytes(text.elements(), wanted.elements()))),
         )
         .leaf(
             "indexOf([BI[BII)",
             leaf!(|_, text: Obj, end: i32, wanted: Obj, length: i32, from: i32| {
-                let wanted = part(wanted, 0, length).filter(|wanted| !wanted.is_empty())?;
-                index_from(from, find(part(text, from, end.checked_sub(from)?)?, wanted))
+                index_from(from, find_bytes(part(text, from, end.checked_sub(from)?)?, pattern(wanted, length)?))
             }),
         );
     // Releases differ in what they return for text that does not fit, so that is left to them.
@@ -43,6 +42,26 @@ pub fn register(natives: &mut Natives) {
         .leaf("compress([CI[BII)", compress)
         .leaf("compress([BI[BII)", compress)
         .leaf("compareTo([B[B)", leaf!(|_, a: Obj, b: Obj| compare::<u16>(a, b)))
+        .leaf(
+            "indexOf([B[B)",
+            leaf!(|_, text: Obj, wanted: Obj| index_from(0, find::<u16, u16>(text.elements(), wanted.elements()))),
+        )
+        .leaf(
+            "indexOfLatin1([B[B)",
+            leaf!(|_, text: Obj, wanted: Obj| index_from(0, find::<u16, u8>(text.elements(), wanted.elements()))),
+        )
+        .leaf(
+            "indexOf([BI[BII)",
+            leaf!(|_, text: Obj, end: i32, wanted: Obj, length: i32, from: i32| {
+                index_from(from, find::<u16, u16>(part(text, from, end.checked_sub(from)?)?, pattern(wanted, length)?))
+            }),
+        )
+        .leaf(
+            "indexOfLatin1([BI[BII)",
+            leaf!(|_, text: Obj, end: i32, wanted: Obj, length: i32, from: i32| {
+                index_from(from, find::<u16, u8>(part(text, from, end.checked_sub(from)?)?, pattern(wanted, length)?))
+            }),
+        )
         .leaf(
             "getChars([BII[CI)",
             leaf!(|_, source: Obj, from: i32, end: i32, target: Obj, to: i32| {
@@ -88,17 +107,38 @@ fn index_from(start: i32, found: Option<usize>) -> i32 {
     found.map_or(-1, |index| start + index as i32)
 }
 
+/// What releases make of an empty one is left to them.
 #[inline(always)]
-fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
+fn pattern<T: Primitive>(array: Obj<'_>, length: i32) -> Option<&[T]> {
+    part(array, 0, length).filter(|wanted| !wanted.is_empty())
+}
+
+#[inline(always)]
+fn find_bytes(text: &[u8], wanted: &[u8]) -> Option<usize> {
     /// From here on it pays to prepare a searcher, whose time is linear at worst.
     const LONG_TEXT: usize = 256;
-    match *wanted {
-        [] => Some(0),
-        [byte] => memchr::memchr(byte, text),
-        _ if text.len() >= LONG_TEXT => memmem::find(text, wanted),
-        [first, ..] => memchr::memchr_iter(first, &text[..(text.len() + 1).checked_sub(wanted.len())?])
-            .find(|&start| text[start..].iter().zip(wanted).all(|(a, b)| a == b)),
+    if text.len() >= LONG_TEXT { memmem::find(text, wanted) } else { find(text, wanted) }
+}
+
+/// Looks closely only where both ends of the pattern fit, and finds those places for a block at a time.
+#[inline(always)]
+fn find<T: Copy + Eq, W: Copy + Into<T>>(text: &[T], wanted: &[W]) -> Option<usize> {
+    const BLOCK: usize = 32;
+    let Some((&first, &last)) = wanted.first().zip(wanted.last()) else { return Some(0) };
+    let (lasts, ends_fit) = (text.get(wanted.len() - 1..)?, |a: T, b: T| (a == first.into()) & (b == last.into()));
+    for start in (0..lasts.len()).step_by(BLOCK) {
+        if let (Some(a), Some(b)) = (text[start..].first_chunk::<BLOCK>(), lasts[start..].first_chunk::<BLOCK>())
+            && !(0..BLOCK).fold(false, |any, at| any | ends_fit(a[at], b[at]))
+        {
+            continue;
+        }
+        for at in start..lasts.len().min(start + BLOCK) {
+            if ends_fit(text[at], lasts[at]) && text[at..].iter().zip(wanted).all(|(&a, &b)| a == b.into()) {
+                return Some(at);
+            }
+        }
     }
+    None
 }
 
 /// Copies units up to the first that is above `highest`, and says how many that was.
