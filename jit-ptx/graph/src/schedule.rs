@@ -23,6 +23,8 @@ pub struct ScheduledBlock {
     pub successors: Vec<usize>,
     /// How often it runs for each entry of the code.
     pub frequency: f64,
+    /// How often it runs for each turn of its innermost loop, or else for each entry.
+    pub share: f64,
     pub loop_depth: u32,
     /// It hardly ever runs, and is best emitted after the others.
     pub is_cold: bool,
@@ -64,6 +66,7 @@ impl Schedule {
                 predecessors: block.predecessors.to_vec(),
                 successors: block.successors.to_vec(),
                 frequency: block.frequency,
+                share: block.frequency / block.in_loop.map_or(1.0, |header| cfg.blocks[header].frequency),
                 loop_depth: block.loop_depth,
                 is_cold: index > 0 && (is_rare || graph.kind(block.last()) == OpKind::Deoptimise),
             });

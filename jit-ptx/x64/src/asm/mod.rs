@@ -186,6 +186,35 @@ impl Assembler {
         self.patch(Patch::Align { boundary, at_most });
     }
 
+    /// How many bytes lie between two labels of the current section, not counting jumps.
+    pub fn bytes_between(&self, [start, end]: [Label; 2]) -> Option<u32> {
+        Some(self.position(end)?.bytes - self.position(start)?.bytes)
+    }
+
+    fn position(&self, label: Label) -> Option<Position> {
+        self.labels[label.0 as usize].filter(|position| position.section == self.depth as u32)
+    }
+
+    /// Emits again the code between two labels of the current section. Its jumps keep their targets.
+    pub fn repeat(&mut self, ends: [Label; 2]) {
+        let [start, end] = ends.map(|label| self.position(label).expect("the label is not in this section"));
+        let Section { bytes, patches } = &mut self.current;
+        let (further, later) = (bytes.len() as u32 - start.bytes, patches.len() as u32 - start.patches);
+        bytes.extend_from_within(start.bytes as usize..end.bytes as usize);
+        for index in start.patches..end.patches {
+            let (at, patch) = patches[index as usize];
+            patches.push((at + further, patch));
+        }
+        for (label, is_wide) in self.addresses.clone().into_iter().flatten() {
+            if let Some(old) = self.position(label).filter(|old| (start.bytes..end.bytes).contains(&old.bytes)) {
+                let copy = self.label();
+                self.labels[copy.0 as usize] =
+                    Some(Position { bytes: old.bytes + further, patches: old.patches + later, ..old });
+                self.addresses.get_or_insert_default().push((copy, is_wide));
+            }
+        }
+    }
+
     /// Continues in the next colder section, until [`Self::leave_cold`].
     pub fn enter_cold(&mut self) {
         self.switch_to(self.depth + 1);

@@ -49,6 +49,21 @@ fn the_low_byte_of_rsi_is_not_dh() {
 }
 
 #[test]
+fn repeated_code_keeps_its_targets_and_lists_its_addresses() {
+    let mut asm = Assembler::default();
+    asm.list_addresses();
+    let start = asm.here();
+    asm.jump_if(Condition::Less, start);
+    asm.mov(false, RAX, Mem::absolute(0x1234));
+    let end = asm.here();
+    asm.repeat([start, end]);
+    let code = asm.finish().unwrap();
+    let decoded: Vec<_> = Decoder::new(64, &code.bytes, DecoderOptions::NONE).into_iter().collect();
+    assert_eq!((decoded[2].near_branch_target(), decoded[3]), (0, decoded[1]));
+    assert_eq!(code.addresses.unwrap(), [(5, false), (14, false)]);
+}
+
+#[test]
 fn jumps_reach_their_labels() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..200 {

@@ -5,6 +5,7 @@ use cortado_api::{Bailout, CompiledCode, DirectCall, Location, NullCheck, OnExce
 use regalloc2::{Inst, Output};
 
 use super::Entry;
+use super::dispatch::Dispatches;
 use super::layout::Layout;
 use super::lir::{Context, Lir};
 use super::places::{Move, Placed};
@@ -43,7 +44,7 @@ pub fn emit(
     let labels: Vec<_> = lir.blocks.iter().map(|_| masm.label()).collect();
     let is_aligned = busy_loop_tops(&lir, &layout);
     let mut sites = Vec::new();
-    let mut successors = Vec::new();
+    let (mut successors, mut dispatches) = (Vec::new(), Dispatches::default());
     for (position, &id) in layout.order.iter().enumerate() {
         let block = &lir.blocks[id];
         if is_aligned[id] {
@@ -63,13 +64,14 @@ pub fn emit(
             let instruction = &mut lir.instructions[index];
             match instruction.encoder.take() {
                 Some(encoder) => encoder(&mut masm, &mut context),
-                None if instruction.is_branch => context.jump(&mut masm),
-                None => {}
+                None if !instruction.is_branch || dispatches.copy(&mut masm, successors[0], block.frequency) => {}
+                None => context.jump(&mut masm),
             }
             if let Some(site) = context.return_address.zip(tables.sites[index].take()) {
                 sites.push((site, successors.get(1).copied()));
             }
         }
+        dispatches.note(&mut masm, block, labels[id], next.is_some_and(|next| successors.contains(&next)));
     }
 
     let (null_checks, direct_calls) = (std::mem::take(&mut masm.null_checks), std::mem::take(&mut masm.direct_calls));

@@ -33,6 +33,10 @@ pub struct Block {
     pub frequency: f64,
     pub in_loop: bool,
     pub is_cold: bool,
+    /// Its sites are all out of line, where a copy of its code can share them.
+    pub may_be_copied: bool,
+    /// It is better to save and restore registers here than to do without them in the blocks around.
+    pub takes_spills: bool,
 }
 
 pub type Encoder = Box<dyn FnOnce(&mut MacroAssembler, &mut Context)>;

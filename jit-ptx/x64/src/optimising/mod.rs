@@ -3,6 +3,7 @@
 //! A scheduled graph is lowered to [`lir`], given its [`uses`], allocated by regalloc2, followed by [`places`] to find
 //! what each site must report, put in order by [`layout`] and encoded by [`emit`].
 
+mod dispatch;
 mod emit;
 mod layout;
 mod lir;

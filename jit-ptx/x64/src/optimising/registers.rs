@@ -144,6 +144,6 @@ impl Function for Allocatable<'_> {
     }
 
     fn is_block_cold(&self, block: Block) -> bool {
-        self.lir.blocks[block.index()].is_cold
+        self.lir.blocks[block.index()].takes_spills
     }
 }

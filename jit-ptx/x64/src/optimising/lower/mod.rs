@@ -25,6 +25,9 @@ use super::Entry;
 use super::lir::{Block, Context, Instruction, Lir};
 use crate::masm::MacroAssembler;
 
+/// The share of its loop's turns below which a block with a call saves the registers itself.
+const SELDOM: f64 = 0.4;
+
 pub fn lower(
     graph: &Graph,
     schedule: &Schedule,
@@ -110,6 +113,11 @@ impl Lowering<'_> {
             frequency: block.frequency,
             in_loop: block.loop_depth > 0,
             is_cold: block.is_cold,
+            may_be_copied: block.nodes.iter().all(|&node| {
+                !self.graph.op(node).has_state() || matches!(self.graph.kind(node), OpKind::Guard | OpKind::Poll)
+            }),
+            takes_spills: block.is_cold
+                || block.share < SELDOM && block.nodes.iter().any(|&node| self.graph.kind(node) == OpKind::Call),
         });
     }
 
