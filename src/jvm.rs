@@ -15,7 +15,7 @@ use cortado_runtime::{Config, faults};
 
 use crate::options::Stream;
 use crate::plugins::{Context, PluginError, Plugins};
-use crate::{Error, Options, cache, emit_ptx, outputs};
+use crate::{Error, Options, cache, emit_ptx, jar, outputs};
 
 static HAS_VM: AtomicBool = AtomicBool::new(false);
 
@@ -184,7 +184,7 @@ impl Jvm {
             arguments: options.arguments,
         };
         if let Program::Jar(path) = &launch.program {
-            crate::command::check_jar(path)?;
+            jar::check(path)?;
         }
         let vm = Ready::new(jdk, config, launch).map_err(Error::Start)?;
         faults::report_crashes(crash_settings);

@@ -19,6 +19,7 @@ mod calibrate;
 mod command;
 mod emit_ptx;
 mod invocation;
+mod jar;
 mod jvm;
 mod memory;
 pub mod options;

@@ -9,14 +9,7 @@ use crate::prelude::*;
 /// A value as C code holds it, in which an object is a `jobject`.
 #[inline]
 pub fn to_word(value: Value) -> u64 {
-    match value {
-        Value::Void => 0,
-        Value::Int(value) => value as u64,
-        Value::Long(value) => value as u64,
-        Value::Float(value) => value.to_bits().into(),
-        Value::Double(value) => value.to_bits(),
-        Value::Object(handle) => Handle::into_raw(handle) as u64,
-    }
+    value.to_word(|handle| Handle::into_raw(handle) as u64)
 }
 
 /// A parameter. Null is refused with a `NullPointerException`, unless the type is an `Option`.

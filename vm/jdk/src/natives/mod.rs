@@ -5,6 +5,7 @@
 
 pub mod access_control;
 mod array_copy;
+mod assertions;
 pub mod continuation;
 mod foreign;
 mod incubating_foreign;
@@ -21,6 +22,7 @@ use crate::prelude::*;
 pub fn register(natives: &mut Natives) {
     access_control::register(natives);
     array_copy::register(natives);
+    assertions::register(natives);
     continuation::register(natives);
     foreign::register(natives);
     incubating_foreign::register(natives);

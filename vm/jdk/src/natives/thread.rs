@@ -4,13 +4,11 @@ use std::sync::atomic::AtomicI64;
 use std::time::{Duration, Instant};
 
 use cortado_runtime::ThreadStatus;
-use cortado_runtime::threads::{Order, monitor, os};
+use cortado_runtime::threads::{INTERRUPTED, Order, monitor, os};
 
 use crate::natives::system::since_epoch;
 use crate::prelude::*;
 use crate::threads;
-
-known_fields! { "java/lang/Thread" { INTERRUPTED = "interrupted" } }
 
 /// The library takes thread ids from here. It reserves the lower ones for the main thread.
 static NEXT_ID: AtomicI64 = AtomicI64::new(4);

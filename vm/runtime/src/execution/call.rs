@@ -83,13 +83,19 @@ impl Value {
     /// The word of the calling convention. A reference in it is stale after the next safepoint.
     #[inline]
     pub fn to_bits(self, t: &Mutator) -> u64 {
+        self.to_word(|handle| Obj::to_bits(handle.and_then(|handle| handle.try_obj(t))))
+    }
+
+    /// The bits of a primitive, or what `reference` makes of an object.
+    #[inline]
+    pub fn to_word(self, reference: impl FnOnce(Option<Handle>) -> u64) -> u64 {
         match self {
             Self::Void => 0,
             Self::Int(value) => value as u64,
             Self::Long(value) => value as u64,
             Self::Float(value) => value.to_bits().into(),
             Self::Double(value) => value.to_bits(),
-            Self::Object(handle) => Obj::to_bits(handle.and_then(|handle| handle.try_obj(t))),
+            Self::Object(handle) => reference(handle),
         }
     }
 }

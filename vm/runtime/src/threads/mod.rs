@@ -10,7 +10,7 @@ mod safepoint;
 mod stack;
 mod thread;
 
-pub use mutator::Mutator;
+pub use mutator::{INTERRUPTED, Mutator};
 pub use orders::Order;
 pub use os::spawn;
 pub use parker::Parker;

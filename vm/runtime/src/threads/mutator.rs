@@ -12,7 +12,7 @@ use crate::execution::Transfer;
 use crate::threads::{Local, Thread, safepoint};
 use crate::{Handle, Obj, ThreadStatus, Throws, known_fields, vm};
 
-known_fields! { "java/lang/Thread" { INTERRUPTED = "interrupted" } }
+known_fields! { "java/lang/Thread" { pub INTERRUPTED = "interrupted" } }
 
 /// The current thread while it is running. A function that takes `&mut Mutator` may stop for a collection.
 #[repr(transparent)]
