@@ -67,6 +67,7 @@ impl Jit {
         let dead: Vec<_> = self.code.all.lock().extract_if(.., |code| is_dead(code) && !has_frames(code)).collect();
         for code in dead {
             self.retire(code);
+            debug_assert!(!code.method.tiers().versions.lock().has(code), "the code of {} is in use", code.method);
             code.assumptions.iter().for_each(|&assumption| hierarchy::forget_dependant(assumption, code));
             code.constants.iter().for_each(|&constant| self.release_constant(constant));
             // SAFETY: no frame, method or class refers to the code any more.

@@ -59,6 +59,10 @@ impl Versions {
         self.optimised.or(self.baseline)
     }
 
+    pub fn has(&self, code: &Installed) -> bool {
+        self.baseline.iter().chain(&self.optimised).chain(&self.loops).any(|other| std::ptr::eq(*other, code))
+    }
+
     pub fn level(&self) -> Level {
         self.best().map_or(Level::Interpreter, |code| code.request.level)
     }
@@ -259,6 +263,11 @@ impl Jit {
     pub(super) fn activate(&self, code: &'static Installed) {
         let (method, request) = (code.method, code.request);
         let mut versions = method.tiers().versions.lock();
+        // Another thread may have retired it since it was installed. It would then be freed with the method still using it.
+        if code.is_retired() {
+            drop(versions);
+            return self.report_end(code);
+        }
         let replaced = match request {
             CompileRequest { level: Level::Baseline, .. } => versions.baseline.replace(code),
             CompileRequest { loop_entry: None, .. } => versions.optimised.replace(code),
@@ -290,6 +299,10 @@ impl Jit {
         versions.loops.retain_mut(|other| !is_this(other));
         code.method.set_entry(versions.best().map_or(entry::interpreted(), |best| best.start));
         drop(guard);
+        self.report_end(code);
+    }
+
+    fn report_end(&self, code: &Installed) {
         if code.request.level > Level::Baseline && !code.method.class().is_unloaded() {
             self.report(Event::Invalidated(code.request));
         }
