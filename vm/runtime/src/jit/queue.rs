@@ -1,5 +1,6 @@
 //! The plans that wait for a compiler thread.
 
+use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -54,6 +55,7 @@ impl Queue {
     }
 
     fn add_to(&self, state: &mut State, plan: Plan) {
+        static WARNED: Once = Once::new();
         state.plans.push(plan);
         self.has_plans.store(true, Relaxed);
         // Threads start when there is work for them. One is enough for baseline code.
@@ -61,7 +63,7 @@ impl Queue {
         if state.threads < (state.optimising + optimised).max(1).min(compiler_threads(processors())) {
             match threads::spawn("Cortado compiler", COMPILER_STACK, || vm().jit.serve()) {
                 Ok(_) => state.threads += 1,
-                Err(error) => log::warn!("cannot start a compiler thread: {error}"),
+                Err(error) => WARNED.call_once(|| log::warn!("cannot start a compiler thread: {error}")),
             }
         }
         self.added.notify_one();

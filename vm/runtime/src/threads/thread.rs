@@ -167,6 +167,7 @@ impl Thread {
 
     /// Gives back a record that no thread is attached as.
     pub fn recycle(&'static self) {
+        self.is_compiler.store(false, Relaxed);
         SPARE.lock().push(self);
     }
 
