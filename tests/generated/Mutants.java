@@ -25,19 +25,18 @@ public class Mutants {
     }
 
     static String outcome(String name, byte[] bytes) {
+        Constructor<?> constructor = null;
         IntToLongFunction function;
         try {
-            Constructor<?> constructor = new Loader().define(name, bytes).getDeclaredConstructor();
+            constructor = new Loader().define(name, bytes).getDeclaredConstructor();
             constructor.setAccessible(true);
             function = (IntToLongFunction) constructor.newInstance();
         } catch (InvocationTargetException e) {
             return "throws " + describe(e.getCause());
-        } catch (ClassFormatError | VerifyError | NoClassDefFoundError | ClassCircularityError e) {
-            if (KEEPS) e.printStackTrace();
-            // A file with two faults may be refused for either.
-            return "is refused";
         } catch (Throwable e) {
-            return "throws " + describe(e);
+            String kind = describe(e);
+            // A file with two faults may be refused for either.
+            return constructor == null && e instanceof LinkageError ? "is refused" : "throws " + kind;
         }
         long digest = 0;
         Set<String> thrown = new TreeSet<>();
