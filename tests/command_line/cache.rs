@@ -234,11 +234,11 @@ fn trouble_with_its_files_means_a_cold_run() {
     for round in 0..4 {
         for file in scene.files() {
             let mut contents = fs::read(&file).unwrap();
-            // The boot archive starts with its directory.
-            let reach = contents.len().min(if round == 1 { 4096 } else { usize::MAX });
+            // The boot archive ends with its directory.
+            let reach = if round == 1 { contents.len().saturating_sub(4096) } else { 0 }..contents.len();
             match round {
-                0 => contents.truncate(reach / 2),
-                _ => (0..100).for_each(|_| contents[random.usize(..reach)] ^= random.u8(1..)),
+                0 => contents.truncate(reach.end / 2),
+                _ => (0..100).for_each(|_| contents[random.usize(reach.clone())] ^= random.u8(1..)),
             }
             fs::write(file, contents).unwrap();
         }

@@ -12,7 +12,7 @@ fn use_all_of(mut memory: Memory) {
     }
     memory.is_well_formed([0; 16]);
     memory.claim([0; 16]);
-    memory.encode(&[]);
+    memory.write(&[], &mut std::io::sink()).unwrap();
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -22,5 +22,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let archive = Archive::new(contents);
     let object = archive.find(ArchiveKey::of("java.base", "java/lang/Object"));
     assert!(object.is_none_or(|(class, _)| class.name() == "java/lang/Object"));
-    archive.with(&[]);
+    archive.write(&[], &mut std::io::sink()).unwrap();
 });

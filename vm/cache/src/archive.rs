@@ -1,7 +1,9 @@
 //! The boot archive's classes: those of one JDK, parsed, and used where they lie in the mapped file.
 //!
-//! The file is a count, that many rows in the order of their keys, and then each class's record. A run needs few of
-//! the records, so each has a checksum of its own. A damaged row can only lead to a record that fails it.
+//! The file is each class's record, a row for each in the order of their keys, and the count. A run needs few of the
+//! records, so each has a checksum of its own. A damaged row can only lead to a record that fails it.
+
+use std::io::{self, Write};
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, try_cast_slice};
 use cortado_classfile::ClassFile;
@@ -44,8 +46,9 @@ impl Archive {
     /// An archive with no classes, if `contents` cannot be one.
     pub fn new(contents: &'static [u8]) -> Self {
         let split = || {
-            let (count, rest) = contents.split_first_chunk()?;
-            let (rows, records) = rest.split_at_checked(usize::from_le_bytes(*count).checked_mul(size_of::<Row>())?)?;
+            let (rest, &count) = contents.split_last_chunk()?;
+            let (records, rows) =
+                rest.split_at(rest.len().checked_sub(usize::from_ne_bytes(count).checked_mul(size_of::<Row>())?)?);
             Some(Archive { rows: try_cast_slice(rows).ok()?, records })
         };
         split().unwrap_or_default()
@@ -64,26 +67,32 @@ impl Archive {
     pub fn find(&self, key: ArchiveKey) -> Option<(ClassFile, Fingerprint)> {
         let row = &self.rows[self.rows.binary_search_by_key(&key, |row| row.key).ok()?];
         let (&digest, image) = self.record(row)?.split_first_chunk()?;
-        // SAFETY: the checksum shows that `with` wrote these bytes, and the file's key that it did so in this build.
+        // SAFETY: the checksum shows that `write` wrote these bytes, and the file's key that it did so in this build.
         Some((unsafe { ClassFile::from_image(image) }?, digest))
     }
 
-    /// The contents of a file that has `more` classes. They keep their order, so what is loaded together lies together.
-    pub fn with(&self, more: &[(ArchiveKey, &ClassFile)]) -> [Vec<u8>; 2] {
-        let (mut rows, mut records) = (Vec::new(), Vec::with_capacity(self.bytes()));
-        let mut add = |key: ArchiveKey, parts: &[&[u8]]| {
-            let start = records.len().next_multiple_of(ClassFile::IMAGE_ALIGNMENT);
-            records.resize(start, 0);
-            parts.iter().for_each(|part| records.extend_from_slice(part));
-            let record = &records[start..];
-            rows.push(Row { key, checksum: key.checksum(record), start: start as u32, length: record.len() as u32 });
+    /// Writes the archive with `more` classes. They keep their order, so what is loaded together lies together.
+    pub fn write(&self, more: &[(ArchiveKey, &ClassFile)], out: &mut dyn Write) -> io::Result<()> {
+        const ALIGNMENT: usize = align_of::<Row>();
+        const _: () = assert!(ALIGNMENT >= ClassFile::IMAGE_ALIGNMENT);
+        let (mut rows, mut start) = (Vec::new(), 0);
+        let mut add = |key: ArchiveKey, checksum: u64, record: &[u8]| {
+            let padded = record.len().next_multiple_of(ALIGNMENT);
+            rows.push(Row { key, checksum, start, length: record.len() as u32 });
+            start += padded as u32;
+            out.write_all(record).and_then(|()| out.write_all(&[0; ALIGNMENT][..padded - record.len()]))
         };
         let mut earlier = self.rows.to_vec();
         earlier.sort_unstable_by_key(|row| row.start);
-        earlier.iter().for_each(|row| _ = self.record(row).inspect(|record| add(row.key, &[record])));
-        more.iter().for_each(|&(key, file)| add(key, &[&digest(file.pool.file()), &file.to_image()]));
+        earlier
+            .iter()
+            .try_for_each(|row| self.record(row).map_or(Ok(()), |record| add(row.key, row.checksum, record)))?;
+        for &(key, file) in more {
+            let record = [&digest(file.pool.file())[..], &file.to_image()].concat();
+            add(key, key.checksum(&record), &record)?;
+        }
         rows.sort_unstable_by_key(|row| row.key);
         rows.dedup_by_key(|row| row.key);
-        [[bytes_of(&rows.len()), cast_slice(&rows)].concat(), records]
+        out.write_all(cast_slice(&rows)).and_then(|()| out.write_all(bytes_of(&rows.len())))
     }
 }

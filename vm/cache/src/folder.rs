@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::Hash;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -12,6 +12,9 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 const EXTENSION: &str = ".cortado-cache";
 const DEFAULT_BYTES: u64 = 512 << 20;
+const WRITE_BUFFER: usize = 256 << 10;
+
+type Checksum = [u8; 16];
 
 /// Everything that a file's contents depend on.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Debug)]
@@ -33,8 +36,8 @@ impl Key {
         self.0.to_le_bytes()
     }
 
-    fn checksum(self, contents: &[u8]) -> [u8; 16] {
-        (xxh3_128(contents) ^ self.0).to_le_bytes()
+    fn checksum(self, hash_of_contents: u128) -> Checksum {
+        (hash_of_contents ^ self.0).to_le_bytes()
     }
 }
 
@@ -56,17 +59,16 @@ impl Folder {
 
     /// Maps a file for the life of the process, and checks all of it.
     pub fn read(&self, key: Key) -> io::Result<&'static [u8]> {
-        let whole =
-            self.map(key)?.split_last_chunk().filter(|(contents, checksum)| key.checksum(contents) == **checksum);
-        Ok(whole.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the file is damaged"))?.0)
+        let (contents, checksum) = self.open(key)?;
+        if key.checksum(xxh3_128(contents)) == *checksum { Ok(contents) } else { Err(damage()) }
     }
 
-    pub fn write(&self, key: Key, contents: &[u8]) -> io::Result<()> {
-        self.write_parts(key, &[contents, &key.checksum(contents)])
+    /// Like [`Self::read`], for contents whose parts have checksums of their own.
+    pub fn read_unchecked(&self, key: Key) -> io::Result<&'static [u8]> {
+        Ok(self.open(key)?.0)
     }
 
-    /// Like [`Self::read`], for contents that have checksums of their own.
-    pub fn map(&self, key: Key) -> io::Result<&'static [u8]> {
+    fn open(&self, key: Key) -> io::Result<(&'static [u8], &'static Checksum)> {
         require_private(&fs::metadata(&self.path)?, "the folder")?;
         let file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.file(key))?;
         require_private(&file.metadata()?, "the file")?;
@@ -74,19 +76,20 @@ impl Folder {
         let map = unsafe { Mmap::map(&file) }?;
         // On a read-only disk nothing is evicted either.
         _ = file.set_modified(SystemTime::now());
-        Ok(Box::leak(Box::new(map)))
+        Box::leak(Box::new(map)).split_last_chunk().ok_or_else(damage)
     }
 
-    /// Writes what [`Self::map`] gives back.
-    pub fn write_parts(&self, key: Key, parts: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        if parts.iter().map(|part| part.as_ref().len() as u64).sum::<u64>() > self.most_bytes / 2 {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
+    /// Writes what `fill` gives, as it comes.
+    pub fn write(&self, key: Key, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.path)?;
         require_private(&fs::metadata(&self.path)?, "the folder")?;
         // What a killed run leaves behind has the extension too, and is evicted in its turn.
-        let mut file = tempfile::Builder::new().prefix("partial-").suffix(EXTENSION).tempfile_in(&self.path)?;
-        parts.iter().try_for_each(|part| file.write_all(part.as_ref()))?;
+        let file = tempfile::Builder::new().prefix("partial-").suffix(EXTENSION).tempfile_in(&self.path)?;
+        let sink = Sink { file: file.as_file(), hasher: Xxh3Default::new(), room: self.most_bytes / 2 };
+        let mut buffer = BufWriter::with_capacity(WRITE_BUFFER, sink);
+        fill(&mut buffer)?;
+        let Sink { file: mut end, hasher, .. } = buffer.into_inner().map_err(io::IntoInnerError::into_error)?;
+        end.write_all(&key.checksum(hasher.digest128()))?;
         file.persist(self.file(key))?;
         self.shrink_to(self.most_bytes)
     }
@@ -107,6 +110,29 @@ impl Folder {
             if total > bytes { fs::remove_file(path).or_else(unless_missing) } else { Ok(()) }
         })
     }
+}
+
+/// Hashes what goes into a file, and stops it from growing too large.
+struct Sink<'a> {
+    file: &'a File,
+    hasher: Xxh3Default,
+    room: u64,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.hasher.update(bytes);
+        self.file.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn damage() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the file is damaged")
 }
 
 /// Another run may have removed it first.

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::hash::Hash;
+use std::io::{self, Write};
 
 use cortado_api::{ClassId, TrapReason};
 use hashbrown::HashMap;
@@ -87,15 +88,15 @@ impl MethodMemory<'_> {
     }
 }
 
+/// It is followed by the bytes of each class's [`ClassMemory`].
 #[derive(Default, Serialize, Deserialize)]
-struct File<'a> {
+struct Header<'a> {
     most_in_a_run: usize,
     #[serde(borrow)]
     well_formed: Bytes<'a>,
     script: Bytes<'a>,
     /// The fingerprints of the classes, by id.
     fingerprints: Bytes<'a>,
-    classes: Vec<Bytes<'a>>,
 }
 
 struct Entry {
@@ -124,11 +125,17 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(contents: &'static [u8]) -> Self {
-        let File { most_in_a_run, well_formed, script, fingerprints, classes } = decode(contents);
+        let (Header { most_in_a_run, well_formed, script, fingerprints }, mut rest) =
+            postcard::take_from_bytes(contents).unwrap_or_default();
+        let classes = std::iter::from_fn(|| {
+            let stored;
+            (stored, rest) = postcard::take_from_bytes(rest).ok()?;
+            Some(stored)
+        });
         let mapped = |Bytes(bytes): Bytes<'static>| if let Cow::Borrowed(bytes) = bytes { bytes } else { &[][..] };
         let entry = |(&fingerprint, stored)| Entry { fingerprint, stored, decoded: None, next_copy: None };
         let (well_formed, fingerprints) = (mapped(well_formed).as_chunks().0, mapped(fingerprints).as_chunks().0);
-        let mut entries: Vec<_> = fingerprints.iter().zip(classes.into_iter().map(mapped)).map(entry).collect();
+        let mut entries: Vec<_> = fingerprints.iter().zip(classes).map(entry).collect();
         let mut unclaimed = HashMap::with_capacity(entries.len());
         for (index, entry) in entries.iter_mut().enumerate().rev() {
             entry.next_copy = unclaimed.insert(entry.fingerprint, ClassId(index as u32 + 1));
@@ -184,21 +191,22 @@ impl Memory {
         Some(entry.decoded.get_or_insert_with(|| Box::new(decode(entry.stored))))
     }
 
-    pub fn encode(&self, script: &[u8]) -> Vec<u8> {
+    pub fn write(&self, script: &[u8], out: &mut dyn Write) -> io::Result<()> {
         let most_in_a_run = self.most_in_a_run.max(self.claimed);
-        let bytes = |entry: &Entry| entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of);
-        if self.entries.len() > most_in_a_run.saturating_mul(STALENESS) {
-            return encode(&File { most_in_a_run, ..File::default() });
+        if self.entries.len() > STALENESS * most_in_a_run {
+            return out.write_all(&encode(&Header { most_in_a_run, ..Header::default() }));
         }
         let mut well_formed = [self.well_formed, &self.newly_well_formed].concat();
         well_formed.sort_unstable();
         well_formed.dedup();
-        encode(&File {
+        out.write_all(&encode(&Header {
             most_in_a_run,
             well_formed: Bytes(well_formed.into_flattened().into()),
             script: Bytes(script.into()),
             fingerprints: Bytes(self.entries.iter().flat_map(|entry| entry.fingerprint).collect()),
-            classes: self.entries.iter().map(bytes).collect(),
+        }))?;
+        self.entries.iter().try_for_each(|entry| {
+            out.write_all(&encode(&entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of)))
         })
     }
 }

@@ -62,10 +62,10 @@ impl BootLayer {
         roots.extend(objects);
         let omitted: Vec<_> = omitted.iter().chain(&RECORDS).filter_map(loaded_field).collect();
         match Subgraph::capture(t, &roots, &omitted) {
-            Ok(objects) => {
-                let contents = cortado_cache::encode(&File { objects, modules });
-                self.cache.place.write(self.key, |folder, key| folder.write(key, &contents));
-            }
+            Ok(objects) => self
+                .cache
+                .place
+                .write(self.key, |out| out.write_all(&cortado_cache::encode(&File { objects, modules }))),
             Err(class) => explain(|| format!("not stored: it holds a {class}")),
         }
     }

@@ -6,7 +6,7 @@ mod recipe;
 mod subgraph;
 
 use std::hash::Hash;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -63,8 +63,8 @@ impl CachePlace {
         contents.unwrap_or_default()
     }
 
-    fn write(&self, key: Key, how: impl FnOnce(&Folder, Key) -> io::Result<()>) {
-        let (start, outcome) = (Instant::now(), how(&self.folder, key));
+    fn write(&self, key: Key, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let (start, outcome) = (Instant::now(), self.folder.write(key, fill));
         vm().diagnostics.explain(Topic::Cache, || match &outcome {
             Ok(()) => format!("wrote {} in {:.1?}", self.folder.file(key).display(), start.elapsed()),
             Err(error) => format!("cannot write to {}: {error}", self.folder.path.display()),
@@ -79,7 +79,7 @@ impl Cache {
         let memory = Memory::new(place.read(place.program, Folder::read, diagnostics));
         Cache {
             forerunner: Forerunner::new(memory.script),
-            archive: Archive::new(place.read(place.jdk, Folder::map, diagnostics)),
+            archive: Archive::new(place.read(place.jdk, Folder::read_unchecked, diagnostics)),
             unarchived: Mutex::default(),
             memory: Mutex::new(memory),
             place,
@@ -155,18 +155,17 @@ impl Mutator {
         let (classes, time) = std::mem::take(&mut *cache.unarchived.lock());
         let copying = Duration::from_secs_f64(cache.archive.bytes() as f64 / WRITTEN_BYTES_PER_SECOND);
         if time > copying / RUNS_TO_PAY_BACK {
-            cache.place.write(cache.place.jdk, |folder, key| folder.write_parts(key, &cache.archive.with(&classes)));
+            cache.place.write(cache.place.jdk, |out| cache.archive.write(&classes, out));
         }
         let new_work = Duration::from_nanos(cache.new_work.load(Relaxed)) + cache.forerunner.staleness();
         let encoding = Duration::from_secs_f64(cache.memory.lock().bytes as f64 / ENCODED_BYTES_PER_SECOND);
         if new_work < cache.start.elapsed().mul_f64(WORTH_WRITING).max(encoding) {
             return vm().diagnostics.explain(Topic::Cache, || "too little of the program is new to write it");
         }
-        cache.place.write(cache.place.program, |folder, key| {
+        cache.place.write(cache.place.program, |out| {
             vm().classes.all().into_iter().for_each(|class| cache.store_profiles(class));
             let script = Forerunner::new_script();
-            let contents = cache.memory.lock().encode(&script);
-            folder.write(key, &contents)
+            cache.memory.lock().write(&script, out)
         });
     }
 }
