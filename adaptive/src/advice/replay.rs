@@ -147,7 +147,7 @@ impl Controller for Replay {
     }
 
     fn wants_baseline(&mut self, activity: Activity) -> bool {
-        baseline_pays(&self.rates, &activity)
+        baseline_pays(&self.rates, &activity, 1.0)
     }
 
     fn is_hot_edge(&mut self, edge: CallEdge) -> bool {

@@ -27,9 +27,9 @@ use crate::agenda::Agenda;
 use crate::outlet::{Outlet, describe};
 
 /// How often the interpreter asks whether baseline code would pay, in calls plus loop turns.
-pub(crate) const INTERPRETER_INTERVAL: u32 = 20;
+pub(crate) const INTERPRETER_INTERVAL: u32 = 10;
 /// The milliseconds that any compilation costs the program: it wakes a thread, and then runs code that is in no cache.
-const OVERHEAD: f64 = 0.02;
+const OVERHEAD: f64 = 0.1;
 /// The milliseconds that the optimiser takes for the smallest of methods, with what it inlines.
 const LEAST_COMPILE_TIME: f64 = 0.2;
 const LOADED_BYTES_PER_MILLISECOND: f64 = 50e3;
@@ -289,7 +289,10 @@ impl Controller for Analytic {
     }
 
     fn wants_baseline(&mut self, activity: Activity) -> bool {
-        baseline_pays(&self.settings.rates, &activity)
+        // The first baseline code comes before the first tick, while the program still has one thread.
+        let is_starting = self.ticks == 0 && self.settings.processors > 1;
+        let price = if is_starting { self.settings.idle_price } else { self.model.price() };
+        baseline_pays(&self.settings.rates, &activity, price)
     }
 
     /// An earlier run expected the code to save more than it took to compile, and this one is expected to be alike.

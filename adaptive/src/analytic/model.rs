@@ -19,11 +19,10 @@ pub(super) fn step_size(activity: &Activity) -> f64 {
     (activity.bytecode_bytes as f64).sqrt()
 }
 
-/// Whether the interpreter has lost as much time on a method as the baseline compiler would take for it.
-/// It uses no measurement of this run, so that the answer repeats.
-pub(crate) fn baseline_pays(rates: &Rates, activity: &Activity) -> bool {
+/// Whether the interpreter has lost as much time on a method as the baseline compiler would cost at `price`.
+pub(crate) fn baseline_pays(rates: &Rates, activity: &Activity, price: f64) -> bool {
     let loss = rates[Level::Baseline].speedup / rates[Level::Interpreter].speedup - 1.0;
-    activity.counts.steps() as f64 * step_size(activity) * STEP * loss >= activity.bytecode_bytes as f64
+    activity.counts.steps() as f64 * step_size(activity) * STEP * loss >= price * activity.bytecode_bytes as f64
 }
 
 /// The ratio of what has happened to what was expected. Both sums start at a prior, so one outlier moves it little.

@@ -226,3 +226,14 @@ fn a_larger_method_is_interpreted_for_longer() {
     };
     assert!(1 < calls(16) && 7 * calls(16) < calls(1600));
 }
+
+#[test]
+fn baseline_code_is_cheap_only_while_a_processor_is_idle() {
+    let activity = counted(HOT, 100, 0);
+    let wants = |ticks: &[Event]| {
+        let mut controller = young(2);
+        ticks.iter().for_each(|&tick| _ = feed(&mut controller, tick, 1));
+        controller.wants_baseline(Activity { level: Interpreter, ..activity })
+    };
+    assert_eq!([wants(&[]), wants(&[IDLE]), wants(&[BUSY])], [true, true, false]);
+}
