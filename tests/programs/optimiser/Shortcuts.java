@@ -56,6 +56,12 @@ public class Shortcuts {
         return result;
     }
 
+    static long folded(int n) {
+        double powers = Math.pow(n * 0.37 - 9, 2) + Math.pow((double) n * n, 0.5);
+        long address = n * 77L + ((long) n << 2);
+        return Double.doubleToLongBits(powers) + (address & 3) + (address & 7) + ((n << 4) + n * 3 & -8);
+    }
+
     static final int[] PROGRAM = {0, 1, 2, 3, 1, 4, 0, 5, 2, 3, 5, 4, 1, 0, 6};
 
     /** Each case has its own copy of the dispatch, and the copies share the checks that fail. */
@@ -97,6 +103,7 @@ public class Shortcuts {
     }
 
     public static void main(String[] args) {
+        Check.coldAndHot("folded", CALLS, Shortcuts::folded);
         Check.coldAndHot("threaded", CALLS, Shortcuts::threaded);
         Check.coldAndHot("ignored", CALLS, Shortcuts::ignored);
         Check.coldAndHot("seldom read", CALLS, Shortcuts::seldomRead);

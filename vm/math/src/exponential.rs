@@ -146,7 +146,14 @@ pub fn pow<M: Machine>(m: M, x: M::Real, y: M::Real) -> M::Real {
         m.equal(y, m.real(2.0)),
         || [x * x],
         #[inline(always)]
-        || general_pow(m, x, y),
+        || {
+            m.branch(
+                m.equal(y, m.real(0.5)) & m.less(m.real(0.0), x),
+                || [m.sqrt(x)],
+                #[inline(always)]
+                || general_pow(m, x, y),
+            )
+        },
     )[0]
 }
 

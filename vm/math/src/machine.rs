@@ -44,6 +44,7 @@ pub trait Machine: Copy {
     fn negate(self, x: Self::Real) -> Self::Real;
     fn abs(self, x: Self::Real) -> Self::Real;
     fn floor(self, x: Self::Real) -> Self::Real;
+    fn sqrt(self, x: Self::Real) -> Self::Real;
     /// False with a NaN, as is [`Machine::equal`].
     fn less(self, a: Self::Real, b: Self::Real) -> Self::Flag;
     fn equal(self, a: Self::Real, b: Self::Real) -> Self::Flag;
@@ -117,6 +118,11 @@ impl Machine for Native {
     #[inline(always)]
     fn floor(self, x: f64) -> f64 {
         x.floor()
+    }
+
+    #[inline(always)]
+    fn sqrt(self, x: f64) -> f64 {
+        x.sqrt()
     }
 
     #[inline(always)]

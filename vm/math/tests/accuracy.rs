@@ -74,6 +74,7 @@ fn pow_agrees_with_libm() {
 #[test]
 fn representable_results_are_exact() {
     (0..=22).for_each(|n| assert_eq!(of(Log10, 10_u128.pow(n) as f64), f64::from(n)));
+    samples(5).filter(|&x| x > 0.0).for_each(|x| assert_eq!(pow(x, 0.5), x.sqrt()));
     samples(5).filter(|x| !x.is_nan()).for_each(|x| assert_eq!(pow(x, 1.0), x));
     for base in -300_i64..300 {
         for n in (0..53).filter(|&n| base.checked_pow(n).is_some_and(|power| power.unsigned_abs() < 1 << 53)) {

@@ -63,6 +63,21 @@ fn real(graph: &mut Graph, op: BinaryOp, a: NodeId, b: NodeId) -> Option<NodeId>
     Some(graph.binary(Multiply, a, reciprocal))
 }
 
+/// `Math.pow` makes a square in the same way.
+pub(super) fn power(graph: &mut Graph, base: NodeId, exponent: NodeId) -> Option<NodeId> {
+    (constants::real(graph.constant(exponent)?)? == 2.0).then(|| graph.binary(Multiply, base, base))
+}
+
+/// What is left of a sum without a term that has no effect on the bits of `mask`, as in a test of alignment.
+fn under_mask(graph: &Graph, sum: NodeId, mask: i64) -> Option<NodeId> {
+    let is_above = |term| {
+        let shift = graph.as_binary_with(term, ShiftLeft).map(|(_, shift)| shift);
+        shift.is_some_and(|shift| (0..graph.ty(term).width().into()).contains(&shift) && mask >> shift == 0)
+    };
+    let [a, b] = graph.as_binary(sum, Add)?;
+    if is_above(b) { Some(a) } else { is_above(a).then_some(b) }
+}
+
 fn with_constant(graph: &mut Graph, op: BinaryOp, a: NodeId, constant: i64) -> Option<NodeId> {
     let (width, (low, high)) = (i64::from(graph.ty(a).width()), graph.stamp(a).range());
     let inner = graph.as_binary_with(a, op);
@@ -78,6 +93,7 @@ fn with_constant(graph: &mut Graph, op: BinaryOp, a: NodeId, constant: i64) -> O
             let int = Some(graph.input(a, 0)).filter(|&int| graph.ty(int) == Type::Int)?;
             Some(graph.unary(UnaryOp::ZeroExtend, int))
         }
+        (And, _) if let Some(rest) = under_mask(graph, a, constant) => Some(graph.binary_with(And, rest, constant)),
         (Add | Multiply | And | Or | Xor, _) => {
             let (x, value) = (inner?.0, Constant::Long { value: inner?.1 });
             let combined = constants::binary(op, value, Constant::Long { value: constant })?.bits()?;

@@ -12,6 +12,8 @@ pub(crate) use constants::binary as evaluate;
 pub use memory::{constant_of, known_load, known_node, stamp_of_class};
 pub(crate) use ranges::binary as binary_stamp;
 
+use cortado_api::MathFunction;
+
 use crate::ir::{BinaryOp, Cell, Constant, Graph, NodeId, Op, Probability, Stamp, Type, UnaryOp};
 
 impl Graph {
@@ -38,6 +40,7 @@ impl Graph {
         match (op, inputs) {
             (&Op::Unary { op }, &[a]) => algebra::unary(self, op, a),
             (&Op::Binary { op }, &[a, b]) => algebra::binary(self, op, a, b),
+            (Op::Transcendental { function: MathFunction::Pow }, &[a, b]) => algebra::power(self, a, b),
             (&Op::Select { condition }, &[a, b, x, y]) => algebra::select(self, Check { condition, a, b }, x, y),
             _ => None,
         }

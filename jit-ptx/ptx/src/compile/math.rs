@@ -56,6 +56,10 @@ impl<'a> Machine for &'a Writer {
         Value(self, compute!(self, Class::Double, "cvt.rmi.f64.f64", x.1))
     }
 
+    fn sqrt(self, x: Value<'a>) -> Value<'a> {
+        Value(self, compute!(self, Class::Double, "sqrt.rn.f64", x.1))
+    }
+
     fn less(self, a: Value<'a>, b: Value<'a>) -> Value<'a> {
         Value(self, self.compare("lt", a.1, b.1))
     }

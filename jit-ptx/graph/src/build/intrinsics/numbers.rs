@@ -4,9 +4,7 @@ use cortado_api::{MathFunction, MethodInfo};
 use cortado_classfile::{Kind, descriptor};
 
 use super::Builder;
-use crate::ir::{BinaryOp, Constant, NodeId, Op, Type, UnaryOp};
-
-const TWO: Constant = Constant::Double { bits: 2_f64.to_bits() };
+use crate::ir::{BinaryOp, NodeId, Op, Type, UnaryOp};
 
 impl Builder<'_> {
     pub(super) fn number_intrinsic(&mut self, info: &MethodInfo<'_>, arguments: &[NodeId]) -> Option<NodeId> {
@@ -16,11 +14,6 @@ impl Builder<'_> {
             ("abs", &[a]) if to.is_integer() => {
                 let negated = self.graph.unary(UnaryOp::Negate, a);
                 return Some(self.graph.binary(BinaryOp::Max, a, negated));
-            }
-            ("pow", &[base, exponent])
-                if info.class_name == "java/lang/Math" && self.graph.constant(exponent) == Some(TWO) =>
-            {
-                return Some(self.graph.binary(BinaryOp::Multiply, base, base));
             }
             ("abs", [_]) => unary(UnaryOp::Abs),
             ("sqrt", [_]) => unary(UnaryOp::SquareRoot),
