@@ -81,6 +81,14 @@ impl<'a> Suite<'a> {
         Ok(Suite { jdk, folder, classes, has_libraries, cases })
     }
 
+    /// Puts a jar in the place of the folder of classes. HotSpot's AOT cache refuses a folder.
+    pub fn pack_classes(&mut self) -> Result<()> {
+        let jar = self.classes.with_extension("jar");
+        run(Command::new(self.jdk.tool("jar")).arg("-cf").arg(&jar).arg("-C").arg(&self.classes).arg("."))?;
+        self.classes = jar;
+        Ok(())
+    }
+
     /// Adds the case's arguments, and gives it an empty folder with the links `classes`, `suite` and `jdk`.
     pub fn set_up(&self, case: &Case, command: &mut Command) -> Result<()> {
         let place = fresh_folder("bench-run")?;

@@ -26,9 +26,14 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
         (_, true) => Figure::WholeTime,
         _ => Figure::WarmTime,
     };
+    let (is_first, has_aot_cache) = (arguments.contains("--first"), arguments.contains("--aot"));
     ensure!(runs > 0, "--runs must be at least 1");
     let jdk = jdk::ensure()?;
-    let suite = Suite::prepare(&jdk, &suite.unwrap_or_default(), arguments.finish())?;
+    let mut suite = Suite::prepare(&jdk, &suite.unwrap_or_default(), arguments.finish())?;
+    if has_aot_cache {
+        ensure!(jdk.release >= 25 && against.is_none(), "--aot needs the `java` of JDK 25 or later");
+        suite.pack_classes()?;
+    }
     let cortado = binary.map_or_else(build, |binary| Ok(PathBuf::from(binary).canonicalize()?))?;
     let (rival, rival_flags, label) = match against {
         Some(flags) => (cortado.clone(), Some(flags), "against"),
@@ -49,8 +54,17 @@ pub fn bench(arguments: Vec<OsString>) -> Result<()> {
         };
         // The first run fills the start-up cache.
         run(&cortado, &flags)?;
+        let mut rival_flags = rival_flags.clone();
+        if has_aot_cache {
+            let (given, file) = (rival_flags.unwrap_or_default(), "../bench-cache/app.aot");
+            run(&rival, &Some(format!("{given} -XX:AOTCacheOutput={file}")))?;
+            rival_flags = Some(format!("{given} -XX:AOTCache={file} -XX:AOTMode=on"));
+        }
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..runs {
+            if is_first {
+                fresh_folder("bench-cache/cortado")?;
+            }
             let pair = (run(&cortado, &flags)?, run(&rival, &rival_flags)?);
             ensure!(pair.0.output == pair.1.output, "{} does not print the same in both runs", case.name);
             ours.push(pair.0.figure);
