@@ -1,7 +1,10 @@
 //! Classes from bytes to initialised: loading, linking and resolution (JVMS 5), and unloading.
 
 pub mod access;
+mod array;
+mod assemble;
 mod body;
+mod bootstrap;
 mod class;
 mod constraints;
 mod define;
@@ -22,8 +25,9 @@ mod signature;
 mod source;
 mod version;
 
+pub use bootstrap::bootstrap;
 pub use class::{Class, ClassRef};
-pub use define::{Definition, Hidden, bootstrap, define_class};
+pub use define::{Definition, Hidden, define_class};
 pub use field::Field;
 pub use loader::Loader;
 pub use method::{Method, MethodTraits};

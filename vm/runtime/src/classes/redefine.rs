@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use crate::classes::method::Origin;
 use crate::classes::pool::PoolCache;
-use crate::classes::{Version, define, mirror, source};
+use crate::classes::{Version, assemble, mirror, source};
 use crate::{Class, ClassRef, Method, Mutator, Throws, throw, vm};
 
 /// A class file for a loaded class.
@@ -105,7 +105,7 @@ fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Rev
     let (memory, owner) = (Box::<Revision>::new_uninit(), class.version().owner);
     // SAFETY: the file is boxed and moves into the revision, and the version's address is only kept for later.
     let (lasting, version) = unsafe { (&*std::ptr::from_ref(&*file), &raw const (*memory.as_ptr()).version) };
-    let mut methods = define::methods_of(lasting, owner, Origin(version), false, class.loader.is_jdk);
+    let mut methods = assemble::methods_of(lasting, owner, Origin(version), false, class.loader.is_jdk);
     methods.iter_mut().zip(class.methods()).for_each(|(method, first)| method.succeed(first, lasting));
     let cache = PoolCache::new(lasting);
     let holder = mirror::allocate_holder(t, class.id, cache.constant_slots)?;

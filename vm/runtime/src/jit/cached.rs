@@ -8,9 +8,8 @@ use cortado_api::{Activity, CachedCode, ClassId, CompileRequest, CompiledCode, E
 use cortado_cache::{Identities, Need, Recorder, Refusal, StoredCode};
 
 use crate::cache::Cache;
-use crate::execution::JavaFrame;
 use crate::jit::view::View;
-use crate::jit::{Installed, Jit, place};
+use crate::jit::{Installed, Jit, entry_place};
 use crate::{Class, Method, Mutator, vm};
 
 /// An earlier run's counts are scaled down to this, so that they neither overflow nor drown this run's.
@@ -40,9 +39,7 @@ fn has_met(&(id, need): &(ClassId, Need)) -> bool {
 }
 
 fn explain(method: &'static Method, loop_entry: Option<u32>, what: impl FnOnce() -> String) {
-    let kind = if loop_entry.is_some() { "the loop in " } else { "" };
-    let line = || format!("{kind}{}: {}", place(JavaFrame { method, bci: loop_entry.unwrap_or(0) }), what());
-    vm().diagnostics.explain(Topic::Cache, line);
+    vm().diagnostics.explain(Topic::Cache, || format!("{}: {}", entry_place(method, loop_entry), what()));
 }
 
 impl Cache {
@@ -121,15 +118,18 @@ impl Jit {
         activity: Activity,
         loop_entry: Option<u32>,
     ) -> bool {
-        let Some(cache) = self.cache() else { return false };
-        let stored = cache.with_class(method.class(), |memory| {
-            let code = memory.method(method.index)?.code.iter().find(|code| code.loop_entry == loop_entry)?;
-            let is_better = loop_entry.is_some() || code.level > activity.installed;
-            (is_better && code.needs.iter().all(has_met)).then(|| code.clone())
-        });
+        let tiers = method.tiers();
+        let Some(cache) = self.cache().filter(|_| !tiers.lacks_stored_code.load(Relaxed)) else { return false };
         // A constant that is not resolved yet may never be, so attempts become rarer.
-        let is_due = |_: &StoredCode<'_>| (method.tiers().restore_attempts.fetch_add(1, Relaxed) + 1).is_power_of_two();
-        let Some(stored) = stored.filter(is_due) else { return false };
+        let is_due = || (tiers.restore_attempts.fetch_add(1, Relaxed) + 1).is_power_of_two();
+        let stored = cache.with_class(method.class(), |memory| {
+            let versions = memory.method(method.index).map_or(&[][..], |method| &method.code);
+            tiers.lacks_stored_code.store(versions.is_empty(), Relaxed);
+            let code = versions.iter().find(|code| code.loop_entry == loop_entry)?;
+            let is_better = loop_entry.is_some() || code.level > activity.installed;
+            (is_better && code.needs.iter().all(has_met) && is_due()).then(|| code.clone())
+        });
+        let Some(stored) = stored else { return false };
         let request = CompileRequest { method: method.as_ref(), level: stored.level, loop_entry };
         let offer = CachedCode { request, bytes: stored.bytes(), compile_time: stored.compile_time };
         if !self.controller.lock().wants_cached(activity, offer) {
@@ -145,7 +145,7 @@ impl Jit {
             Ok(code) => {
                 explain(method, loop_entry, || format!("restored at {}", request.level.name()));
                 vm().stats.cached_methods.add(1);
-                method.tiers().restore_attempts.store(0, Relaxed);
+                tiers.restore_attempts.store(0, Relaxed);
                 self.start_timer();
                 self.report(Event::Compiled { request, bytecode_bytes: 0, time: Duration::ZERO });
                 self.activate(code);

@@ -7,10 +7,9 @@ use cortado_api::{Bailout, CompileRequest, CompiledCode, Event, Level, Topic, Vm
 use cortado_cache::Recorder;
 
 use crate::classes::hierarchy;
-use crate::execution::JavaFrame;
 use crate::jit::cached::Loaded;
 use crate::jit::view::View;
-use crate::jit::{Installed, Jit, place};
+use crate::jit::{Installed, Jit, entry_place};
 use crate::{Method, Thread, vm};
 
 /// A method that has been deoptimised this often stays in baseline code.
@@ -48,11 +47,7 @@ impl Jit {
             let outcome =
                 compiled.map_err(Failure::Bailout).and_then(|code| self.install(&view, method, request, code));
             view.release_constants(outcome.as_ref().map_or(&[], |code| &code.constants));
-            let subject = || {
-                let kind = if request.loop_entry.is_some() { "the loop in " } else { "" };
-                let place = place(JavaFrame { method, bci: request.loop_entry.unwrap_or(0) });
-                format!("{kind}{place} at {}", lowered.level.name())
-            };
+            let subject = || format!("{} at {}", entry_place(method, request.loop_entry), lowered.level.name());
             let (event, diagnostics) = (Event::Compiled { request, bytecode_bytes, time }, &vm().diagnostics);
             let event = match &outcome {
                 Ok(code) => {

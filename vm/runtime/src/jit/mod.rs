@@ -147,6 +147,12 @@ fn place(at: JavaFrame) -> String {
     format!("{}.{} ({})", at.method.class(), at.method.name, source_line(at))
 }
 
+/// The place of a method's start, or of one of its loops.
+fn entry_place(method: &'static Method, loop_entry: Option<u32>) -> String {
+    let kind = if loop_entry.is_some() { "the loop in " } else { "" };
+    format!("{kind}{}", place(JavaFrame { method, bci: loop_entry.unwrap_or(0) }))
+}
+
 /// `File.java:line`.
 fn source_line(JavaFrame { method, bci }: JavaFrame) -> String {
     let file = method.version().source_file().unwrap_or("Unknown Source");

@@ -38,6 +38,8 @@ pub(crate) struct Tiers {
     baseline_claimed: AtomicBool,
     /// How often the interpreter has found that the baseline code which it handed to a compiler thread is not there yet.
     baseline_waits: AtomicU32,
+    /// Spares most methods the cache's lock.
+    pub(super) lacks_stored_code: AtomicBool,
     /// How often cached code was ready to be tried since some was last installed.
     pub(super) restore_attempts: AtomicU32,
     pub(super) loops: OnceLock<Box<[Loop]>>,
