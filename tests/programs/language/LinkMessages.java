@@ -57,6 +57,15 @@ public class LinkMessages {
 
     public static class Refers {
         static final Function<StringBuilder, String> MAKER = String::new;
+        static final Function<Object, Object> WRAPPER = java.util.List::of;
+    }
+
+    /** Initialises `Refers` with one name in place of another of the same length. */
+    static void refer(String label, String old, String replacement) {
+        Check.outcome(label, () -> {
+            String name = "LinkMessages$Refers", file = new String(Asm.bytesOf(name), ISO_8859_1);
+            new Asm.Loader().add(name, file.replace(old, replacement).getBytes(ISO_8859_1)).init(name);
+        });
     }
 
     public static void main(String[] args) throws Exception {
@@ -81,10 +90,8 @@ public class LinkMessages {
                 new Asm(PUBLIC, "Undone", OBJECT, "Again").constructor()).init("Undone");
             return undone.getInterfaces()[0].getInterfaces()[0].getMethod("m").invoke(undone.getConstructor().newInstance());
         });
-        Check.outcome("handle of a missing method with a missing parameter", () -> {
-            String name = "LinkMessages$Refers", file = new String(Asm.bytesOf(name), ISO_8859_1);
-            new Asm.Loader().add(name, file.replace("StringBuilder", "StringMissing").getBytes(ISO_8859_1)).init(name);
-        });
+        refer("handle of a missing method with a missing parameter", "StringBuilder", "StringMissing");
+        refer("handle of an interface's method in a class", "java/util/List", "java/util/Date");
         constrained("constraint broken by linking", true);
         constrained("constraint broken by loading", false);
     }

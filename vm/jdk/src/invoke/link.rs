@@ -92,13 +92,13 @@ pub fn polymorphic_call(
 }
 
 /// A missing member is reported before a missing class in its descriptor (JVMS 5.4.3.5).
-fn require_member(t: &mut Mutator, class: ClassRef, kind: u8, member: MemberRef<'_>) -> Throws<()> {
-    let MemberRef { name, descriptor, .. } = member;
+fn require_member(t: &mut Mutator, version: &'static Version, class: ClassRef, kind: u8, index: u16) -> Throws<()> {
+    let MemberRef { name, descriptor, .. } = version.pool().member(index);
     match kind {
         ..=handle_kind::PUT_STATIC if lookup::field(class, name, descriptor).is_some() => Ok(()),
         ..=handle_kind::PUT_STATIC => throw!(t, "NoSuchFieldError", "{name}"),
         _ if lookup::polymorphic(class, name).is_some() => Ok(()),
-        _ => lookup::method_or_throw(t, class, name, descriptor).map(drop),
+        _ => pool::named_method(t, version, index, class).map(drop),
     }
 }
 
@@ -106,10 +106,10 @@ pub fn constant(t: &mut Mutator, version: &'static Version, index: u16) -> Throw
     let caller = version.class();
     let (name, arguments) = match version.pool().get(index) {
         Constant::MethodType(descriptor) => return type_of(t, caller, descriptor).map(Value::object),
-        Constant::MethodHandle { kind, member } => {
-            let member = version.pool().member(member);
+        Constant::MethodHandle { kind, member: reference } => {
+            let member = version.pool().member(reference);
             let class = pool::class(t, version, member.class)?;
-            require_member(t, class, kind, member)?;
+            require_member(t, version, class, kind, reference)?;
             ("linkMethodHandleConstant", member_arguments(t, caller, kind, (class, member.name, member.descriptor))?)
         }
         _ => ("linkDynamicConstant", bootstrap_arguments(t, version, version.pool().dynamic(index))?),

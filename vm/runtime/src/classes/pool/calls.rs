@@ -115,6 +115,11 @@ fn publish_invoker(
     })
 }
 
+/// The method that a reference names in its resolved class, whether or not the owner may call it.
+pub fn named_method(t: &mut Mutator, owner: &'static Version, index: u16, named: ClassRef) -> Throws<&'static Method> {
+    find(owner, index, named).map_err(|error| error.throw(t))
+}
+
 fn find(owner: &'static Version, index: u16, named: ClassRef) -> Result<&'static Method, LinkError> {
     let member = owner.pool().member(index);
     match (matches!(owner.pool().get(index), Constant::InterfaceMethod(_)), named.is_interface()) {

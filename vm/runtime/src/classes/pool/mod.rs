@@ -6,8 +6,8 @@ mod constants;
 mod fields;
 
 pub(crate) use cache::{CallSite, PoolCache, Resolved};
-pub use calls::method;
 pub(crate) use calls::{Call, call, call_site, quiet_call};
+pub use calls::{method, named_method};
 pub use constants::constant;
 pub use fields::field;
 pub(crate) use fields::{check_field_use, may_use_field, quiet_field};
