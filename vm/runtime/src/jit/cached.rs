@@ -14,6 +14,8 @@ use crate::{Class, Method, Mutator, vm};
 
 /// An earlier run's counts are scaled down to this, so that they neither overflow nor drown this run's.
 const LARGEST_COUNT: u32 = 1 << 14;
+/// The program does not wait for the optimiser, so its time is worth less than the same time spent on writing the cache.
+const BACKGROUND_DISCOUNT: u32 = 5;
 
 pub(super) struct Loaded;
 
@@ -89,7 +91,7 @@ impl Cache {
         let (method, loop_entry) = (code.method, code.request.loop_entry);
         match packed {
             Ok(stored) => {
-                self.add_work(stored.compile_time);
+                self.add_work(stored.compile_time / BACKGROUND_DISCOUNT);
                 self.drop_code(code);
                 self.with_class(method.class(), |memory| {
                     memory.method_or_new(method.index).code.push(stored);
@@ -105,7 +107,7 @@ impl Cache {
         let dropped = self.with_class(method.class(), |memory| {
             memory.method(method.index)?.code.extract_if(.., |code| code.loop_entry == request.loop_entry).last()
         });
-        dropped.inspect(|dropped| self.add_work(dropped.compile_time));
+        dropped.inspect(|dropped| self.add_work(dropped.compile_time / BACKGROUND_DISCOUNT));
     }
 }
 
