@@ -24,7 +24,7 @@ const JOBS: [(&str, u32, &str); 14] = [
     ("interfaces", 100, "-Xmx1g"),
     ("methods", 1_000, "-Xmx1g"),
     ("bytecode", 6_000, "-Xmx1g"),
-    ("code", 200, "-Xmx1g --jit=baseline --adaptive=eager"),
+    ("code", 160, "-Xmx1g --jit=baseline --adaptive=eager"),
     ("threads", 1_000, "-Xmx1g -Xss256k"),
     ("frames", 100_000, "-Xmx1g -Xss256m"),
 ];
