@@ -10,6 +10,8 @@ use cortado_home::Jdk;
 use crate::{bench, build, files, fresh_folder, jdk, root, run};
 
 const SOAK_MINUTES: u32 = 20;
+/// Each half of a soak must see classes pile up and be unloaded.
+const SHORTEST_SOAK: u32 = 4;
 
 /// Each job with its usual size, and its flags, in which `SIZE` is that of the run.
 const JOBS: [(&str, u32, &str); 14] = [
@@ -59,6 +61,7 @@ impl Setup {
 pub fn soak(arguments: Vec<OsString>) -> Result<()> {
     let mut arguments = pico_args::Arguments::from_vec(arguments);
     let minutes = arguments.opt_value_from_str("--minutes")?.unwrap_or(SOAK_MINUTES);
+    ensure!(minutes >= SHORTEST_SOAK, "a soak takes at least {SHORTEST_SOAK} minutes");
     run(&mut Setup::new(arguments)?.cortado("", &format!("-Xmx256m Soak {minutes}")))
 }
 
