@@ -135,7 +135,7 @@ impl Memory {
         let mapped = |Bytes(bytes): Bytes<'static>| if let Cow::Borrowed(bytes) = bytes { bytes } else { &[][..] };
         let entry = |(&fingerprint, stored)| Entry { fingerprint, stored, decoded: None, next_copy: None };
         let (well_formed, fingerprints) = (mapped(well_formed).as_chunks().0, mapped(fingerprints).as_chunks().0);
-        let mut entries: Vec<_> = fingerprints.iter().zip(classes).map(entry).collect();
+        let mut entries: Vec<_> = fingerprints.iter().zip(classes).take(MAX_CLASSES).map(entry).collect();
         let mut unclaimed = HashMap::with_capacity(entries.len());
         for (index, entry) in entries.iter_mut().enumerate().rev() {
             entry.next_copy = unclaimed.insert(entry.fingerprint, ClassId(index as u32 + 1));
@@ -149,7 +149,7 @@ impl Memory {
             well_formed,
             newly_well_formed: Vec::new(),
             claimed: 0,
-            most_in_a_run,
+            most_in_a_run: most_in_a_run.min(MAX_CLASSES),
         }
     }
 
@@ -208,5 +208,20 @@ impl Memory {
         self.entries.iter().try_for_each(|entry| {
             out.write_all(&encode(&entry.decoded.as_ref().map_or(Bytes(entry.stored.into()), Bytes::of)))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_in_a_file_are_held_to_the_limit() {
+        let fingerprints = Bytes(vec![0; size_of::<Fingerprint>() * (MAX_CLASSES + 1)].into());
+        let header = encode(&Header { most_in_a_run: usize::MAX, fingerprints, ..Header::default() });
+        let mut memory = Memory::new([header, vec![0; MAX_CLASSES + 1]].concat().leak());
+        assert_eq!(memory.last_id() as usize, MAX_CLASSES);
+        assert_eq!(memory.claim([1; 16]), None);
+        memory.write(&[], &mut io::sink()).unwrap();
     }
 }
