@@ -16,6 +16,8 @@ fn use_all_of(mut memory: Memory) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    // The folder keeps a file's checksum from the readers.
+    let Some((bytes, _)) = bytes.split_last_chunk::<16>() else { return };
     // SAFETY: the readers expect a file that stays mapped, and these are gone before `bytes` is.
     let contents = unsafe { &*std::ptr::from_ref(bytes) };
     use_all_of(Memory::new(contents));
