@@ -11,7 +11,7 @@ use cortado_heap::layout::MAX_CLASSES;
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
-use crate::classes::{constraints, hierarchy};
+use crate::classes::{constraints, hierarchy, module};
 use crate::{Class, ClassRef, Loader, vm};
 
 /// The address of the table of dispatch blocks, kept apart from the VM for the sake of [`Class::by_id`].
@@ -115,6 +115,7 @@ impl Registry {
         lists.dead_loaders.extend(lists.loaders.extract_if(.., |loader| loader.is_unloaded()));
         if lists.dead_loaders.len() > earlier {
             constraints::forget_unloaded();
+            module::forget(&lists.dead_loaders[earlier..], lists.loaders.iter().copied().chain([&vm().boot_loader]));
         }
         hierarchy::forget(&dead);
         vm().stats.classes_unloaded.add(dead.iter().filter(|class| class.file.is_some()).count() as u64);

@@ -22,7 +22,7 @@ known_fields! {
     "java/lang/ClassLoader" { UNNAMED_MODULE = "unnamedModule" }
 }
 
-/// Never reused, so a set of them may outlive its members.
+/// Never reused.
 type ModuleId = u64;
 
 /// What `Module.defineModule0` says of a named module.
@@ -83,6 +83,18 @@ impl Modules {
         let lasting = unsafe { &*std::ptr::from_ref(&*module) };
         self.named.write().push(module);
         lasting
+    }
+}
+
+/// Takes the modules of `unloaded` loaders out of what the `living` ones read and export to.
+pub(super) fn forget(unloaded: &[&'static Loader], living: impl Iterator<Item = &'static Loader>) {
+    let mut dead = HashSet::new();
+    for modules in unloaded.iter().filter_map(|loader| loader.modules.get()) {
+        dead.extend(modules.named.read().iter().map(|module| module.id).chain([modules.unnamed.id]));
+    }
+    for modules in living.filter_map(|loader| loader.modules.get()) {
+        modules.named.read().iter().for_each(|module| module.reads.write().retain(|id| !dead.contains(id)));
+        modules.packages.write().values_mut().for_each(|package| package.to.retain(|id| !dead.contains(id)));
     }
 }
 
