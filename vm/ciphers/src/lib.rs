@@ -2,6 +2,8 @@
 //!
 //! A crate of its own, because each cipher is compiled for several processors and that takes long.
 
+#[cfg(target_arch = "x86_64")]
+mod counter;
 mod galois;
 mod modes;
 mod poly1305;

@@ -9,6 +9,8 @@ use aes::cipher::{
 use aes::{Aes128, Aes192, Aes256};
 
 use crate::Block;
+#[cfg(target_arch = "x86_64")]
+use crate::counter::RoundKeys;
 
 /// What to do with the blocks. A mode's block of state is updated for the next call.
 pub enum Mode<'a> {
@@ -70,16 +72,23 @@ fn count<const N: usize>(
 struct Expanded {
     key: Vec<u8>,
     cipher: Box<dyn Aes>,
+    #[cfg(target_arch = "x86_64")]
+    round_keys: std::cell::OnceCell<Option<RoundKeys>>,
 }
 
 /// Runs AES. The key must have 16, 24 or 32 bytes.
-pub fn aes(key: &[u8], mode: Mode<'_>, blocks: &mut [Block]) {
+pub fn aes(key: &[u8], mut mode: Mode<'_>, blocks: &mut [Block]) {
     thread_local! {
         /// Expanding a key costs as much as many blocks do.
         static LAST: RefCell<Option<Expanded>> = const { RefCell::new(None) };
     }
     fn expand<C: Aes + KeyInit + 'static>(key: &[u8]) -> Expanded {
-        Expanded { key: key.into(), cipher: Box::new(C::new_from_slice(key).expect("a key of a valid length")) }
+        Expanded {
+            key: key.into(),
+            cipher: Box::new(C::new_from_slice(key).expect("a key of a valid length")),
+            #[cfg(target_arch = "x86_64")]
+            round_keys: Default::default(),
+        }
     }
     LAST.with_borrow_mut(|last| {
         // In a time that does not tell where the keys differ.
@@ -90,6 +99,33 @@ pub fn aes(key: &[u8], mode: Mode<'_>, blocks: &mut [Block]) {
             24 => expand::<Aes192>(key),
             _ => expand::<Aes256>(key),
         });
+        #[cfg(target_arch = "x86_64")]
+        if let Mode::Count(counter) = &mut mode
+            && let Some(keys) = expanded.round_keys.get_or_init(|| RoundKeys::new(key))
+            && keys.count(counter, blocks).is_some()
+        {
+            return;
+        }
         expanded.cipher.apply(mode, Array::cast_slice_from_core_mut(blocks));
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Mode, aes};
+
+    #[test]
+    fn counter_mode_encrypts_the_counters() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..210 {
+            let key = Vec::from_iter((0..16 + 8 * (length % 3)).map(|_| random.u8(..)));
+            let first = if length % 5 == 0 { u128::MAX - random.u128(..200) } else { random.u128(..) };
+            let mut stream = Vec::from_iter((0..length).map(|step| first.wrapping_add(step).to_be_bytes()));
+            aes(&key, Mode::Encrypt, &mut stream);
+            let (mut counter, mut blocks) = (first.to_be_bytes(), vec![[0xff; 16]; stream.len()]);
+            aes(&key, Mode::Count(&mut counter), &mut blocks);
+            assert!(blocks.as_flattened().iter().zip(stream.as_flattened()).all(|(a, b)| *a == !b));
+            assert_eq!(counter, first.wrapping_add(length).to_be_bytes());
+        }
+    }
 }
