@@ -36,34 +36,26 @@ pub fn register(natives: &mut Natives) {
         );
 }
 
-/// `31 * hash + item` for each item. Each lane hashes every `LANES`th item, so that the lanes are independent.
+/// `31 * hash + item` for each item, as a sum of products that the compiler can vectorise.
 #[inline(always)]
-fn hash<T: Copy + Into<i32>>(initial: i32, items: &[T]) -> i32 {
-    const LANES: usize = 32;
-    const WEIGHTS: [i32; LANES + 1] = {
-        let (mut weights, mut lane) = ([1_i32; LANES + 1], LANES);
-        while lane > 0 {
-            weights[lane - 1] = weights[lane].wrapping_mul(31);
-            lane -= 1;
+fn hash<T: Copy + Into<i32>>(mut hash: i32, items: &[T]) -> i32 {
+    const BLOCK: usize = 256;
+    static WEIGHTS: [i32; BLOCK + 1] = {
+        let (mut weights, mut place) = ([1_i32; BLOCK + 1], BLOCK);
+        while place > 0 {
+            weights[place - 1] = weights[place].wrapping_mul(31);
+            place -= 1;
         }
         weights
     };
-    let (blocks, tail) = items.as_chunks::<LANES>();
-    let mut hash = initial;
-    if !blocks.is_empty() {
-        let mut lanes = [0_i32; LANES];
-        for block in blocks {
-            hash = hash.wrapping_mul(WEIGHTS[0]);
-            lanes = std::array::from_fn(|lane| lanes[lane].wrapping_mul(WEIGHTS[0]).wrapping_add(block[lane].into()));
+    for block in items.chunks(BLOCK) {
+        let weights = &WEIGHTS[BLOCK - block.len()..];
+        hash = hash.wrapping_mul(weights[0]);
+        for (&item, &weight) in block.iter().zip(&weights[1..]) {
+            hash = hash.wrapping_add(item.into().wrapping_mul(weight));
         }
-        hash = lanes
-            .iter()
-            .zip(&WEIGHTS[1..])
-            .fold(hash, |sum, (lane, &weight)| sum.wrapping_add(lane.wrapping_mul(weight)));
     }
-    let terms =
-        tail.iter().zip(&WEIGHTS[LANES + 1 - tail.len()..]).map(|(&item, &weight)| item.into().wrapping_mul(weight));
-    terms.fold(hash.wrapping_mul(WEIGHTS[LANES - tail.len()]), i32::wrapping_add)
+    hash
 }
 
 #[cfg(test)]
@@ -71,5 +63,8 @@ mod tests {
     #[test]
     fn hashes_as_java_does() {
         assert_eq!(super::hash(0, b"The quick brown fox jumps over the lazy dog"), -609428141);
+        let items = Vec::from_iter(-300..300_i16);
+        let expected = items.iter().fold(1_i32, |hash, &item| hash.wrapping_mul(31).wrapping_add(item.into()));
+        assert_eq!(super::hash(1, &items), expected);
     }
 }

@@ -83,19 +83,14 @@ fn partition<T: Copy + PartialOrd>(items: &mut [T], [first, second]: [usize; 2])
     [lower, upper]
 }
 
-/// Lomuto's partition, which tests a block of items before it moves any, so that no test waits for a move. Gives how many
-/// items are `chosen`.
+/// Lomuto's partition, which swaps whether it needs to or not. Gives how many items are `chosen`.
 #[inline(always)]
 fn move_to_front<T: Copy>(items: &mut [T], chosen: impl Fn(T) -> bool) -> usize {
     let mut count = 0;
-    for start in (0..items.len()).step_by(64) {
-        let block = &items[start..items.len().min(start + 64)];
-        let mut bits = (0..block.len()).fold(0, |bits, index| bits | u64::from(chosen(block[index])) << index);
-        while bits != 0 {
-            items.swap(count, start + bits.trailing_zeros() as usize);
-            count += 1;
-            bits &= bits - 1;
-        }
+    for index in 0..items.len() {
+        let item = items[index];
+        items.swap(count, index);
+        count += usize::from(chosen(item));
     }
     count
 }
