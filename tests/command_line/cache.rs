@@ -97,8 +97,8 @@ fn a_second_run_starts_warm_whatever_its_properties() {
 fn what_belongs_to_one_process_is_always_fresh() {
     for scene in support::jdks().into_iter().map(Scene::new) {
         succeed(scene.fresh("-Dword=first").env("FRESH", "first"));
-        let circumstances: [(&str, &[(&str, &str)], &str); 5] = [
-            ("", &[], "/"),
+        let circumstances = [
+            ("", &[][..], "/"),
             ("-Dword=second -Xmx100m -XX:ActiveProcessorCount=3", &[("FRESH", "second")], "/usr"),
             ("-Duser.language=tr -Dfile.encoding=ISO-8859-1", &[("TZ", "Asia/Tokyo"), ("LC_ALL", "C.UTF-8")], "/"),
             ("-ea --gc=none", &[("LC_ALL", "C")], "/"),

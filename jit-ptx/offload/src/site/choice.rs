@@ -26,7 +26,7 @@ impl<B> Site<B> {
         idle_cores: usize,
     ) -> Result<Option<Launch>, Refusal> {
         let (shared, Compiled { built, code, .. }) =
-            (attempt.shared, self.compiled.as_ref().expect("it has been prepared"));
+            (attempt.shared, self.compiled.as_deref().expect("it has been prepared"));
         let (kernel, (arguments, count)) = match attempt.subject.next_run(built, attempt.host) {
             Ok(run) => (S::kernel(built), run),
             Err(refusal) => return Err(self.doubt(attempt.host, refusal)),

@@ -34,7 +34,8 @@ pub trait Subject {
 }
 
 pub struct Site<B> {
-    compiled: Option<Compiled<B>>,
+    /// Boxed, as it is large and most loops never get that far.
+    compiled: Option<Box<Compiled<B>>>,
     builds: u32,
     refusals: u64,
     small_runs: u32,
@@ -162,7 +163,7 @@ impl<B> Site<B> {
         }
         let built = built.map_err(|it| Refusal { is_temporary: it.is_temporary && self.builds < MAX_BUILDS, ..it })?;
         let lease = host.lease(&S::kernel(&built).assumptions, &S::kernel(&built).constants);
-        self.compiled = Some(Compiled { built, lease, code: Code::default() });
+        self.compiled = Some(Box::new(Compiled { built, lease, code: Code::default() }));
         if host.renew(lease) { Ok(()) } else { Err(for_now("classes changed meanwhile")) }
     }
 

@@ -5,6 +5,7 @@
 mod arrays;
 mod base64;
 mod big_integer;
+mod bits;
 mod checksums;
 mod ciphers;
 mod digests;
@@ -22,6 +23,7 @@ pub fn register(natives: &mut Natives) {
     arrays::register(natives);
     base64::register(natives);
     big_integer::register(natives);
+    bits::register(natives);
     checksums::register(natives);
     ciphers::register(natives);
     digests::register(natives);
