@@ -2,7 +2,8 @@
 //! locks, and is allocated only on the paths where it escapes. Objects that meet in a phi stay virtual too.
 //!
 //! A walk over the graph hopes that every object can be virtual, and only notes the edits that this takes. Where the
-//! hope fails or does not pay, it bans the object and is made again.
+//! hope fails or does not pay, it bans the object and is made again. These are trials: the one that bans nothing is
+//! repeated in full.
 
 mod heap;
 mod merges;
@@ -116,19 +117,19 @@ fn remove_allocations(graph: &mut Graph, vm: &dyn VmView) -> bool {
     let (cfg, mut objects) = (Cfg::of(graph), Objects::default());
     candidates.retain(|&(node, _)| !plainly_escapes(graph, &cfg, node));
     candidates.iter().for_each(|&(node, shape)| _ = objects.start(Origin::Node(node), shape));
-    for walks in 0..MAX_WALKS {
-        if objects.all[..candidates.len()].iter().all(|object| object.is_banned) {
-            break;
-        }
+    let (mut failures, mut is_trial) = (0, true);
+    while failures < MAX_WALKS && !objects.all[..candidates.len()].iter().all(|object| object.is_banned) {
         let mark = graph.mark();
-        let edits = Walk::run(graph, vm, &cfg, &mut objects);
-        if objects.new_bans.is_empty() || walks >= PATIENT_WALKS {
-            objects.ban_unless_cheaper(if walks < PATIENT_WALKS { NO_GAIN } else { 0.0 });
+        let edits = Walk::run(graph, vm, &cfg, &mut objects, is_trial);
+        if objects.new_bans.is_empty() || failures >= PATIENT_WALKS {
+            objects.ban_unless_cheaper(if failures < PATIENT_WALKS { NO_GAIN } else { 0.0 });
         }
-        if objects.new_bans.is_empty() {
+        let has_failed = !objects.new_bans.is_empty();
+        if !has_failed && !is_trial {
             apply(graph, edits);
             return true;
         }
+        (failures, is_trial) = (failures + usize::from(has_failed), has_failed);
         graph.delete_all(&graph.added_since(mark).collect::<Vec<_>>());
         objects.apply_bans();
     }

@@ -1,10 +1,12 @@
 //! Tells each site's state about the virtual objects that it needs.
 
+use std::rc::Rc;
+
 use cortado_classfile::decode;
 
-use super::heap::{Checkpoint, Heap, ObjectId, Value};
+use super::heap::{Checkpoint, Contents, Heap, ObjectId, Value};
 use super::walk::Walk;
-use crate::ir::{NodeId, Op, OpKind, Stamp, Type, fields, state};
+use crate::ir::{Edges, NodeId, Op, OpKind, Stamp, Type, fields, state};
 
 impl Walk<'_> {
     pub(super) fn stand_in(&mut self, id: ObjectId) -> NodeId {
@@ -39,22 +41,38 @@ impl Walk<'_> {
     }
 
     /// A state like `old` that lists the fields of the virtual objects that it names or that are locked.
+    /// A trial only finds out whether there is one, since these would be most of its nodes.
     pub(super) fn describe(&mut self, old: NodeId, heap: &Heap) -> NodeId {
         let mut named: Vec<ObjectId> = heap.locked().collect();
         let mut inputs = self.renamed_inputs(old, heap, &mut named);
         let mut done = 0;
         while let Some((id, contents)) = named.get(done).and_then(|&id| Some((id, heap.contents(id)?))) {
             done += 1;
-            let mut described = vec![NodeId::ABSENT; fields::VALUES];
-            (described[fields::OBJECT], described[fields::MORE]) = (self.stand_in(id), inputs[state::FIELDS]);
+            let mut described = Edges::from_elem(NodeId::ABSENT, fields::VALUES);
             described.extend(contents.fields.iter().map(|field| self.name(field.value, heap, &mut named)));
-            let layout = contents.fields.iter().map(|field| (field.offset, field.access.cell)).collect();
-            let shape = self.objects.all[id].shape;
-            let op =
-                Op::Fields { class: shape.class, length: shape.array.map(|it| it.1), locks: contents.locks, layout };
-            inputs[state::FIELDS] = self.graph.add(op, &described, Stamp::Void);
+            if !self.is_trial {
+                (described[fields::OBJECT], described[fields::MORE]) = (self.stand_in(id), inputs[state::FIELDS]);
+                inputs[state::FIELDS] = self.fields_of(id, contents, &described);
+            }
         }
         self.with_inputs(old, &inputs)
+    }
+
+    /// Sites share the description of an object until it changes.
+    fn fields_of(&mut self, id: ObjectId, contents: Rc<Contents>, inputs: &[NodeId]) -> NodeId {
+        let key = (id, inputs[fields::MORE]);
+        if let Some((node, described)) = self.described_objects.get(&key)
+            && Rc::ptr_eq(described, &contents)
+            && self.graph.inputs(*node) == inputs
+        {
+            return *node;
+        }
+        let layout = contents.fields.iter().map(|field| (field.offset, field.access.cell)).collect();
+        let shape = self.objects.all[id].shape;
+        let op = Op::Fields { class: shape.class, length: shape.array.map(|it| it.1), locks: contents.locks, layout };
+        let node = self.graph.add(op, inputs, Stamp::Void);
+        self.described_objects.insert(key, (node, contents));
+        node
     }
 
     fn name(&mut self, value: Value, heap: &Heap, named: &mut Vec<ObjectId>) -> NodeId {
@@ -85,7 +103,7 @@ impl Walk<'_> {
 
     fn with_inputs(&mut self, old: NodeId, inputs: &[NodeId]) -> NodeId {
         let mut known = [old].into_iter().chain(self.copied_states.get(&old).copied());
-        known.find(|&state| self.graph.inputs(state) == inputs).unwrap_or_else(|| {
+        known.find(|&state| self.is_trial || self.graph.inputs(state) == inputs).unwrap_or_else(|| {
             let new = self.graph.add(self.graph.op(old).clone(), inputs, Stamp::Void);
             self.copied_states.insert(old, new);
             new

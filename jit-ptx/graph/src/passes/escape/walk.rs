@@ -49,6 +49,10 @@ pub(super) struct Walk<'a> {
     pub naming_states: NodeMap<Option<bool>>,
     /// The newest copy of each state.
     pub copied_states: HashMap<NodeId, NodeId>,
+    /// The newest description of each object that follows another description, and what it describes.
+    pub described_objects: HashMap<(ObjectId, NodeId), (NodeId, Rc<Contents>)>,
+    /// Its edits will not be made.
+    pub is_trial: bool,
     /// The first number that no [`Op::Virtual`] has yet.
     pub first_identity: u32,
     /// The nodes after this are the walk's own.
@@ -56,10 +60,16 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn run(graph: &'a mut Graph, vm: &'a dyn VmView, cfg: &'a Cfg, objects: &'a mut Objects) -> Vec<Edit> {
+    pub fn run(
+        graph: &'a mut Graph,
+        vm: &'a dyn VmView,
+        cfg: &'a Cfg,
+        objects: &'a mut Objects,
+        is_trial: bool,
+    ) -> Vec<Edit> {
         let identity = |node| if let Op::Virtual { identity, .. } = *graph.op(node) { identity + 1 } else { 0 };
         let first_identity = graph.nodes_of(OpKind::Virtual).map(identity).max().unwrap_or(0);
-        let (aliases, (edits, loops, copied_states)) = (graph.side_table(None), Default::default());
+        let (aliases, (edits, loops, copied_states, described_objects)) = (graph.side_table(None), Default::default());
         let (start, naming_states) = (graph.mark(), graph.side_table(None));
         let mut walk = Self {
             graph,
@@ -71,6 +81,8 @@ impl<'a> Walk<'a> {
             loops,
             naming_states,
             copied_states,
+            described_objects,
+            is_trial,
             first_identity,
             start,
         };
