@@ -26,6 +26,8 @@ pub struct ScheduledBlock {
     /// How often it runs for each turn of its innermost loop, or else for each entry.
     pub share: f64,
     pub loop_depth: u32,
+    /// For a loop's header, the index after the loop's last block. Otherwise zero.
+    pub loop_end: usize,
     /// It hardly ever runs, and is best emitted after the others.
     pub is_cold: bool,
 }
@@ -68,6 +70,7 @@ impl Schedule {
                 frequency: block.frequency,
                 share: block.frequency / block.in_loop.map_or(1.0, |header| cfg.blocks[header].frequency),
                 loop_depth: block.loop_depth,
+                loop_end: block.loop_end,
                 is_cold: index > 0 && (is_rare || graph.kind(block.last()) == OpKind::Deoptimise),
             });
         }

@@ -24,11 +24,13 @@ impl Pass for SinkSums {
     }
 
     fn run(&self, graph: &mut Graph, _: &dyn VmView) -> Result<(), Bailout> {
-        // Only several sums with one variable hold more registers than the variable itself.
+        // Only several sums with one variable hold more registers than the variable itself. But a loop's step that
+        // is computed early cannot be in the variable's register, and so costs a move.
         let variable = |node| graph.as_binary_with(node, BinaryOp::Add).map(|(variable, _)| variable);
         let has_sibling = |sum, own| graph.usages(own).iter().any(|&other| other != sum && variable(other).is_some());
+        let is_costly = |sum, own| has_sibling(sum, own) || graph.usages(sum).contains(&own);
         let is_shared =
-            |&sum: &NodeId| graph.usages(sum).len() > 1 && variable(sum).is_some_and(|own| has_sibling(sum, own));
+            |&sum: &NodeId| graph.usages(sum).len() > 1 && variable(sum).is_some_and(|own| is_costly(sum, own));
         let sums: Vec<NodeId> = graph.nodes_of(OpKind::Binary).filter(is_shared).collect();
         if sums.is_empty() {
             return Ok(());

@@ -16,6 +16,9 @@ use crate::masm::MacroAssembler;
 /// A loop is aligned if it goes round this often for each entry of the code.
 const BUSY_LOOP: f64 = 4.0;
 const LOOP_ALIGNMENT: u8 = 32;
+/// A loop that turns less often than this for each time that it is fallen into gets no more than one `nop`.
+const LONG_LOOP: f64 = 12.0;
+const LONGEST_NOP: u8 = 9;
 
 pub fn emit(
     mut masm: MacroAssembler,
@@ -48,7 +51,8 @@ pub fn emit(
     for (position, &id) in layout.order.iter().enumerate() {
         let block = &lir.blocks[id];
         if is_aligned[id] {
-            masm.align(LOOP_ALIGNMENT, LOOP_ALIGNMENT - 1);
+            let is_short = block.frequency < LONG_LOOP * falls_through(&lir, &layout, position);
+            masm.align(LOOP_ALIGNMENT, if is_short { LONGEST_NOP } else { LOOP_ALIGNMENT - 1 });
         }
         masm.bind(labels[id]);
         successors.clear();
@@ -105,6 +109,13 @@ pub fn emit(
         },
         length,
     ))
+}
+
+/// How often the block at this position is reached from the one before it.
+fn falls_through(lir: &Lir, layout: &Layout, position: usize) -> f64 {
+    let Some(before) = position.checked_sub(1).map(|at| &lir.blocks[layout.order[at]]) else { return 1.0 };
+    let edges = before.successors.iter().filter(|to| layout.targets[to.index()] == layout.order[position]);
+    edges.map(|to| before.frequency.min(lir.blocks[to.index()].frequency)).sum()
 }
 
 /// The blocks that busy edges jump back to.

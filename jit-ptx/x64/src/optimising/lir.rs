@@ -17,6 +17,8 @@ pub struct Lir {
     pub instructions: Vec<Instruction>,
     /// For each virtual register, whether it holds a reference.
     pub is_reference: Vec<bool>,
+    /// For each virtual register, the one that it is a copy of, or else itself.
+    pub originals: Vec<VReg>,
     /// The virtual register of each node that has one.
     pub values: NodeMap<VReg>,
     /// Some instruction makes a call.
@@ -32,6 +34,8 @@ pub struct Block {
     pub successors: Vec<regalloc2::Block>,
     pub frequency: f64,
     pub in_loop: bool,
+    /// For a loop's header, the index after the loop's last block. Otherwise zero.
+    pub loop_end: usize,
     pub is_cold: bool,
     /// Its sites are all out of line, where a copy of its code can share them.
     pub may_be_copied: bool,

@@ -1,12 +1,13 @@
 //! The back end of the graph compiler.
 //!
-//! A scheduled graph is lowered to [`lir`], given its [`uses`], allocated by regalloc2, followed by [`places`] to find
-//! what each site must report, put in order by [`layout`] and encoded by [`emit`].
+//! A scheduled graph is lowered to [`lir`], given its [`uses`] and its copies for [`loops`], allocated by regalloc2,
+//! followed by [`places`] to find what each site must report, put in order by [`layout`] and encoded by [`emit`].
 
 mod dispatch;
 mod emit;
 mod layout;
 mod lir;
+mod loops;
 mod lower;
 mod places;
 mod registers;
@@ -84,6 +85,7 @@ pub(crate) fn generate(
 ) -> Result<(CompiledCode, usize), Bailout> {
     let mut lir = lower::lower(graph, schedule, entry, may_be_compiled, &mut masm);
     uses::remove_dead_instructions(&mut lir);
+    loops::isolate_loops(&mut lir);
     uses::keep_states_alive(&mut lir);
     let allocation = registers::allocate(&lir)?;
     let placed = places::follow(graph, &lir, &allocation)?;

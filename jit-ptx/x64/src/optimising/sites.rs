@@ -42,6 +42,8 @@ impl SiteTables {
         if site.values.iter().any(|value| self.found[value.vreg()].0 != index) {
             return Err(Bailout("a value of a frame state has no location".into()));
         }
+        // The state names the originals, which may be dead by now.
+        site.values.iter().for_each(|it| self.found[lir.originals[it.vreg()].vreg()] = self.found[it.vreg()]);
         let place_of = |value: usize| location(self.found[value].1);
         let references: Box<[Location]> = if let SiteKind::Exit(_) = site.kind {
             site.values.iter().map(|value| value.vreg()).filter(|&it| lir.is_reference[it]).map(place_of).collect()

@@ -43,7 +43,14 @@ pub fn lower(
         entry,
         may_be_compiled,
         masm,
-        lir: Lir { blocks: Vec::new(), instructions: Vec::new(), is_reference: Vec::new(), values, needs_frame: false },
+        lir: Lir {
+            blocks: Vec::new(),
+            instructions: Vec::new(),
+            is_reference: Vec::new(),
+            originals: Vec::new(),
+            values,
+            needs_frame: false,
+        },
         current: Instruction::default(),
         has_sites,
         lowered_at: graph.side_table(0),
@@ -112,6 +119,7 @@ impl Lowering<'_> {
             successors: ids(&block.successors),
             frequency: block.frequency,
             in_loop: block.loop_depth > 0,
+            loop_end: block.loop_end,
             is_cold: block.is_cold,
             may_be_copied: block.nodes.iter().all(|&node| {
                 !self.graph.op(node).has_state() || matches!(self.graph.kind(node), OpKind::Guard | OpKind::Poll)
@@ -182,9 +190,11 @@ impl Lowering<'_> {
 
     fn new_register(&mut self, ty: Type) -> VReg {
         let class = if matches!(ty, Type::Float | Type::Double) { RegClass::Float } else { RegClass::Int };
+        let value = VReg::new(self.lir.is_reference.len(), class);
         self.lir.is_reference.push(ty == Type::Reference);
+        self.lir.originals.push(value);
         self.last_listed.push(0);
-        VReg::new(self.lir.is_reference.len() - 1, class)
+        value
     }
 
     /// Gives a node its virtual register.
