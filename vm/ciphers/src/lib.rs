@@ -1,4 +1,4 @@
-//! AES, GHASH, ChaCha20 and Poly1305, over whole blocks and in place. Knows no VM.
+//! AES, GHASH, ChaCha20 and Poly1305, over whole blocks and in place, and RSA's multiplication. Knows no VM.
 //!
 //! A crate of its own, because each cipher is compiled for several processors and that takes long.
 
@@ -6,11 +6,13 @@
 mod counter;
 mod galois;
 mod modes;
+mod montgomery;
 mod poly1305;
 
 use chacha20::cipher::{Array, KeyIvInit, StreamCipherCore};
 pub use galois::ghash;
 pub use modes::{Mode, aes};
+pub use montgomery::montgomery;
 pub use poly1305::poly1305;
 
 pub type Block = [u8; 16];

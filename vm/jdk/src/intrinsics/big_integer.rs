@@ -28,35 +28,35 @@ pub fn register(natives: &mut Natives) {
         .leaf(
             "implMontgomeryMultiply",
             leaf!(|_, a: Obj, b: Obj, modulus: Obj, length: i32, inverse: i64, product: Obj| {
-                let (a, b) = (limbs(a, length)?, limbs(b, length)?);
-                store(&reduce(|k| column(&a, &b, k), &limbs(modulus, length)?, inverse as u64), product, length)?
+                let (a, b, modulus) = (limbs(a, length)?, limbs(b, length)?, limbs(modulus, length)?);
+                store(&montgomery([&a, &b, &modulus], inverse as u64, |k| column(&a, &b, k)), product, length)?
             }),
         )
         .leaf(
             "implMontgomerySquare",
             leaf!(|_, a: Obj, modulus: Obj, length: i32, inverse: i64, product: Obj| {
-                let a = limbs(a, length)?;
-                store(&reduce(|k| square_column(&a, k), &limbs(modulus, length)?, inverse as u64), product, length)?
+                let (a, modulus) = (limbs(a, length)?, limbs(modulus, length)?);
+                store(&montgomery([&a, &a, &modulus], inverse as u64, |k| square_column(&a, k)), product, length)?
             }),
         );
 }
 
+#[inline(always)]
 fn limbs(array: Obj<'_>, length: i32) -> Option<Limbs> {
     let digits = part::<i32>(array, 0, length).filter(|digits| !digits.is_empty())?;
-    Some(
-        digits
-            .rchunks(2)
-            .map(|pair| pair.iter().fold(0, |limb, &digit| limb << 32 | u64::from(digit as u32)))
-            .collect(),
-    )
+    let (mut limbs, (odd, pairs)): (Limbs, _) = (smallvec![0; digits.len().div_ceil(2)], digits.as_rchunks());
+    let join = |[high, low]: [i32; 2]| u64::from(high as u32) << 32 | u64::from(low as u32);
+    limbs.iter_mut().zip(pairs.iter().rev()).for_each(|(limb, &pair)| *limb = join(pair));
+    odd.iter().for_each(|&digit| limbs[pairs.len()] = join([0, digit]));
+    Some(limbs)
 }
 
+#[inline(always)]
 fn store<'t>(limbs: &[u64], array: Obj<'t>, length: i32) -> Option<Obj<'t>> {
     // SAFETY: the operands have been copied out, so this is the only slice in use.
-    let digits = unsafe { array.elements_mut::<i32>() }.get_mut(span(0, length)?)?;
-    for (pair, &limb) in digits.rchunks_mut(2).zip(limbs) {
-        pair.iter_mut().rev().zip([limb, limb >> 32]).for_each(|(digit, half)| *digit = half as i32);
-    }
+    let (odd, pairs) = unsafe { array.elements_mut::<i32>() }.get_mut(span(0, length)?)?.as_rchunks_mut();
+    pairs.iter_mut().rev().zip(limbs).for_each(|(pair, &limb)| *pair = [(limb >> 32) as i32, limb as i32]);
+    odd.iter_mut().for_each(|digit| *digit = limbs[pairs.len()] as i32);
     Some(array)
 }
 
@@ -112,31 +112,46 @@ fn multiply(a: &[u64], b: &[u64]) -> Limbs {
     (0..a.len() + b.len()).map(limb).collect()
 }
 
-/// Montgomery's reduction of the product whose columns are given: it adds the multiple of the modulus that clears
-/// the lower half, and drops that half. `inverse` is minus the reciprocal of the modulus, in one limb.
+/// `a * b / 2^(64 * limbs)` modulo `modulus`. `inverse` is minus the reciprocal of the modulus, in one limb, and
+/// `product` gives the columns of `a * b`.
+#[inline(always)]
+fn montgomery(operands @ [.., modulus]: [&[u64]; 3], inverse: u64, product: impl Fn(usize) -> Sum) -> Limbs {
+    let mut result: Limbs = smallvec![0; modulus.len()];
+    let overflows = cortado_ciphers::montgomery(operands, inverse, &mut result)
+        .unwrap_or_else(|| reduce(product, modulus, inverse, &mut result));
+    finish(&mut result, overflows, modulus);
+    result
+}
+
+/// The operands are below the modulus, so the result is below twice that, and one subtraction is enough.
 #[inline]
-fn reduce(product: impl Fn(usize) -> Sum, modulus: &[u64], inverse: u64) -> Limbs {
+fn finish(result: &mut [u64], overflows: bool, modulus: &[u64]) {
+    if overflows || result.iter().rev().ge(modulus.iter().rev()) {
+        let mut borrow = false;
+        for (limb, &subtrahend) in result.iter_mut().zip(modulus) {
+            (*limb, borrow) = limb.borrowing_sub(subtrahend, borrow);
+        }
+    }
+}
+
+/// Adds to a product the multiple of the modulus that clears its lower half. The upper half goes to `upper`, and the
+/// bit above that is returned.
+#[inline]
+fn reduce(product: impl Fn(usize) -> Sum, modulus: &[u64], inverse: u64, upper: &mut [u64]) -> bool {
     let (length, mut sum) = (modulus.len(), Sum::default());
-    let (mut multiple, mut result): (Limbs, Limbs) = (smallvec![0; length], smallvec![0; length]);
-    let (factors, limbs) = (&mut multiple[..], &mut result[..]);
+    let mut multiple: Limbs = smallvec![0; length];
+    let factors = &mut multiple[..];
     for k in 0..length {
         sum = sum.plus(product(k)).plus(column(&factors[..k], modulus, k));
         factors[k] = (sum.low as u64).wrapping_mul(inverse);
         sum = sum.plus_product(factors[k], modulus[0]);
         sum.shift_out();
     }
-    for (k, limb) in (length..).zip(limbs.iter_mut()) {
+    for (k, limb) in (length..).zip(upper) {
         sum = sum.plus(product(k)).plus(column(factors, modulus, k));
         *limb = sum.shift_out();
     }
-    // The operands are below the modulus, so the result is below twice that.
-    if sum.low != 0 || limbs.iter().rev().ge(modulus.iter().rev()) {
-        let mut borrow = false;
-        for (limb, &subtrahend) in limbs.iter_mut().zip(modulus) {
-            (*limb, borrow) = limb.borrowing_sub(subtrahend, borrow);
-        }
-    }
-    result
+    sum.low != 0
 }
 
 #[cfg(test)]
@@ -151,15 +166,35 @@ mod tests {
     #[test]
     fn products_have_the_right_remainders() {
         let mut random = fastrand::Rng::with_seed(1);
-        for length in 1..12 {
+        for length in 1..70 {
             let [a, b] = [(); 2].map(|()| Vec::from_iter((0..length).map(|_| random.u64(..))));
             let expected =
                 |a: &[u64], b: &[u64], divisor| remainder(a, divisor) * remainder(b, divisor) % u128::from(divisor);
             let (divisor, shorter) = (random.u64(1..), &b[length / 2..]);
             assert_eq!(remainder(&multiply(&a, shorter), divisor), expected(&a, shorter, divisor));
             let modulus = vec![u64::MAX; length];
-            assert_eq!(remainder(&reduce(|k| column(&a, &b, k), &modulus, 1), u64::MAX), expected(&a, &b, u64::MAX));
-            assert_eq!(remainder(&reduce(|k| square_column(&a, k), &modulus, 1), u64::MAX), expected(&a, &a, u64::MAX));
+            let product = montgomery([&a, &b, &modulus], 1, |k| column(&a, &b, k));
+            assert_eq!(remainder(&product, u64::MAX), expected(&a, &b, u64::MAX));
+            let square = montgomery([&a, &a, &modulus], 1, |k| square_column(&a, k));
+            assert_eq!(remainder(&square, u64::MAX), expected(&a, &a, u64::MAX));
+        }
+    }
+
+    #[test]
+    fn vectors_agree_with_columns() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for length in (1..70).cycle().take(2000) {
+            let mut limb = || [0, u64::MAX, random.u64(..), random.u64(..)][random.usize(..4)];
+            let [mut a, mut b, mut modulus] = [(); 3].map(|()| Vec::from_iter((0..length).map(|_| limb())));
+            modulus[length - 1] |= 2;
+            modulus[0] |= 1;
+            [a[length - 1], b[length - 1]] = [modulus[length - 1] - 1, modulus[length - 1] / 2];
+            let newton = |x: u64, _| x.wrapping_mul(2u64.wrapping_sub(x.wrapping_mul(modulus[0])));
+            let (inverse, columns) = ((0..6).fold(1, newton).wrapping_neg(), |k| column(&a, &b, k));
+            let mut expected = vec![0; length];
+            let overflows = reduce(columns, &modulus, inverse, &mut expected);
+            finish(&mut expected, overflows, &modulus);
+            assert_eq!(montgomery([&a, &b, &modulus], inverse, columns)[..], expected, "{length} limbs");
         }
     }
 }

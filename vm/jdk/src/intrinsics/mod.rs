@@ -65,6 +65,18 @@ fn run_length<T: Copy>(items: &[T], stops: impl Fn(T) -> bool) -> usize {
     skipped + items[skipped..].iter().take_while(|&&item| !stops(item)).count()
 }
 
+/// A bit for each of sixteen lanes that passes a test. Written so, the test becomes vector instructions.
+#[inline(always)]
+fn lane_mask(test: impl Fn(usize) -> bool) -> u16 {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
+    let mut bytes = [0i8; 16];
+    for (lane, byte) in bytes.iter_mut().enumerate() {
+        *byte = -i8::from(test(lane));
+    }
+    // SAFETY: the array fills a vector, and every x86-64 processor has these instructions.
+    unsafe { _mm_movemask_epi8(_mm_loadu_si128(bytes.as_ptr().cast())) as u16 }
+}
+
 /// The first index at which two runs of bytes differ, within the shorter.
 #[inline(always)]
 fn mismatch(a: &[u8], b: &[u8]) -> Option<usize> {

@@ -3,7 +3,7 @@
 use cortado_runtime::objects::Primitive;
 use memchr::memmem;
 
-use crate::intrinsics::{mismatch, part, parts, run_length};
+use crate::intrinsics::{lane_mask, mismatch, part, parts, run_length};
 use crate::prelude::*;
 
 pub fn register(natives: &mut Natives) {
@@ -123,22 +123,27 @@ fn find_bytes(text: &[u8], wanted: &[u8]) -> Option<usize> {
 /// Looks closely only where both ends of the pattern fit, and finds those places for a block at a time.
 #[inline(always)]
 fn find<T: Copy + Eq, W: Copy + Into<T>>(text: &[T], wanted: &[W]) -> Option<usize> {
-    const BLOCK: usize = 32;
+    const BLOCK: usize = 16;
     let Some((&first, &last)) = wanted.first().zip(wanted.last()) else { return Some(0) };
     let (lasts, ends_fit) = (text.get(wanted.len() - 1..)?, |a: T, b: T| (a == first.into()) & (b == last.into()));
-    for start in (0..lasts.len()).step_by(BLOCK) {
-        if let (Some(a), Some(b)) = (text[start..].first_chunk::<BLOCK>(), lasts[start..].first_chunk::<BLOCK>())
-            && !(0..BLOCK).fold(false, |any, at| any | ends_fit(a[at], b[at]))
-        {
-            continue;
-        }
-        for at in start..lasts.len().min(start + BLOCK) {
-            if ends_fit(text[at], lasts[at]) && text[at..].iter().zip(wanted).all(|(&a, &b)| a == b.into()) {
+    let matches = |at: usize| text[at..].iter().zip(wanted).all(|(&a, &b)| a == b.into());
+    let Some(last_block) = lasts.len().checked_sub(BLOCK) else {
+        return (0..lasts.len()).find(|&at| ends_fit(text[at], lasts[at]) && matches(at));
+    };
+    let mut start = 0;
+    loop {
+        let (a, b) = (text[start..].first_chunk::<BLOCK>()?, lasts[start..].first_chunk::<BLOCK>()?);
+        let mut places = lane_mask(|at| ends_fit(a[at], b[at]));
+        while places != 0 {
+            let at = start + places.trailing_zeros() as usize;
+            if matches(at) {
                 return Some(at);
             }
+            places &= places - 1;
         }
+        // The last block may overlap the one before it.
+        start = (start < last_block).then(|| last_block.min(start + BLOCK))?;
     }
-    None
 }
 
 /// Copies units up to the first that is above `highest`, and says how many that was.
@@ -155,5 +160,18 @@ fn compare<T: Primitive + Into<i32>>(a: Obj<'_>, b: Obj<'_>) -> i32 {
     match mismatch(a.elements(), b.elements()).map(|byte| byte / size_of::<T>()) {
         Some(index) => first[index].into() - second[index].into(),
         None => first.len() as i32 - second.len() as i32,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_search_finds_the_first_match() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let lengths = [random.usize(..70), random.usize(1..7)];
+            let [text, wanted] = lengths.map(|length| Vec::from_iter((0..length).map(|_| random.u8(..2))));
+            assert_eq!(super::find(&text, &wanted), text.windows(wanted.len()).position(|window| window == wanted));
+        }
     }
 }

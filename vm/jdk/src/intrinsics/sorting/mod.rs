@@ -1,8 +1,11 @@
 //! The two steps of `DualPivotQuicksort` that newer JDKs leave to the VM. Neither has a branch that is hard to predict.
 
+mod wide;
+
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
+use wide::Wide;
 
 use crate::intrinsics::span;
 use crate::prelude::*;
@@ -52,6 +55,9 @@ pub fn register(natives: &mut Natives) {
 fn sort<T: Copy + PartialOrd>(items: &mut [T]) -> Option<()> {
     let mut copy = SmallVec::<[T; 128]>::from_slice(items);
     copy.iter().fold(true, |all, item| all & item.partial_cmp(item).is_some()).then_some(())?;
+    if Wide::detect().and_then(|wide| wide.sort(&copy, items)).is_some() {
+        return Some(());
+    }
     copy.sort_unstable_by(|a, b| {
         if a < b {
             Ordering::Less
@@ -86,6 +92,9 @@ fn partition<T: Copy + PartialOrd>(items: &mut [T], [first, second]: [usize; 2])
 /// Lomuto's partition, which swaps whether it needs to or not. Gives how many items are `chosen`.
 #[inline(always)]
 fn move_to_front<T: Copy>(items: &mut [T], chosen: impl Fn(T) -> bool) -> usize {
+    if let Some(wide) = Wide::detect() {
+        return wide.move_to_front(items, chosen);
+    }
     let mut count = 0;
     for index in 0..items.len() {
         let item = items[index];
@@ -97,18 +106,30 @@ fn move_to_front<T: Copy>(items: &mut [T], chosen: impl Fn(T) -> bool) -> usize 
 
 #[cfg(test)]
 mod tests {
-    #[test]
-    fn the_parts_are_in_order() {
+    use std::fmt::Debug;
+
+    /// Lengths around those of a vector and of a block, with many equal items.
+    fn check<T: Copy + PartialOrd + Debug + From<i16>>() {
         let mut random = fastrand::Rng::with_seed(1);
-        for length in 8..200 {
-            let mut items: Vec<_> = (0..length).map(|_| random.i32(..length as i32 / 3)).collect();
+        for length in (8..200).chain(1020..1030).chain([5000]) {
+            let mut items = Vec::from_iter((0..length).map(|_| T::from(random.i16(-2..length as i16 / 3))));
             let pivots = if items[2] < items[5] { [2, 5] } else { [3, 3] };
             let mut sorted = items.clone();
             let [lower, upper] = super::partition(&mut items, pivots);
             let apart = usize::from(pivots[0] != pivots[1]);
-            [0..lower, lower + apart..upper, upper + apart..length].into_iter().for_each(|part| items[part].sort());
-            sorted.sort();
+            for part in [0..lower, lower + apart..upper, upper + apart..length] {
+                super::sort(&mut items[part]).unwrap();
+            }
+            sorted.sort_by(|a, b| a.partial_cmp(b).unwrap());
             assert_eq!(items, sorted);
         }
+    }
+
+    #[test]
+    fn partitioning_and_sorting_the_parts_sorts_the_whole() {
+        check::<i32>();
+        check::<i64>();
+        check::<f32>();
+        check::<f64>();
     }
 }
