@@ -192,8 +192,15 @@ impl<'a> View<'a> {
 
 /// Whether it is a final field that the JDK is written to have folded. A call site's target is set by the VM.
 fn is_jdk_constant(field: &Field) -> bool {
-    const PACKAGES: [&str; 5] =
-        ["java/lang", "java/lang/invoke", "sun/invoke", "jdk/internal/foreign", "jdk/internal/foreign/layout"];
+    const PACKAGES: [&str; 7] = [
+        "java/lang",
+        "java/lang/invoke",
+        "java/lang/reflect",
+        "sun/invoke",
+        "jdk/internal/reflect",
+        "jdk/internal/foreign",
+        "jdk/internal/foreign/layout",
+    ];
     let class = field.class();
     let is_trusted = PACKAGES.contains(&class.package())
         || class.name.contains("FieldUpdater$")

@@ -7,7 +7,7 @@ use cortado_heap::layout;
 
 use super::{Builder, Replaced};
 use crate::fold::{Check, constant_of};
-use crate::ir::{Access, Cell, Location, NodeId, Null, Op, Stamp, Test};
+use crate::ir::{Access, BinaryOp, Cell, Location, NodeId, Null, Op, Stamp, Test};
 
 impl Builder<'_> {
     /// The class that a constant mirror describes.
@@ -38,6 +38,16 @@ impl Builder<'_> {
         self.load_at(block, dispatch::MIRROR, Cell::Address, Location::Immutable, stamp)
     }
 
+    /// The object from which [`Self::class_of`] has loaded this mirror.
+    fn instance_behind(&self, mirror: NodeId) -> Option<NodeId> {
+        let graph = &self.graph;
+        let access = |node| if let Op::Load { access } = *graph.op(node) { Some(access) } else { None };
+        access(mirror).filter(|it| it.location == Location::Immutable && it.offset == dispatch::MIRROR)?;
+        let block = Some(graph.input(mirror, 0)).filter(|&block| access(block).is_some())?;
+        let (header, _) = graph.as_binary_with(graph.input(block, 1).present()?, BinaryOp::ShiftRightUnsigned)?;
+        (access(header)?.location == Location::Header).then(|| graph.input(header, 0))
+    }
+
     pub(super) fn class_intrinsic(&mut self, name: &str, arguments: &[NodeId]) -> Replaced {
         let Some(&mirror) = arguments.first().filter(|&&first| self.graph.stamp(first).is_reference()) else {
             return Ok(None);
@@ -59,6 +69,10 @@ impl Builder<'_> {
             ("cast", &[object], _, Some(class)) if self.may_leave_cases() => {
                 let passes = self.is_instance(object, class, Null::Passes);
                 self.guard(passes, TrapReason::Intrinsic).map(|()| object)?
+            }
+            ("isAssignableFrom", &[other], _, Some(class)) if let Some(object) = self.instance_behind(other) => {
+                let is_instance = self.is_instance(object, class, Null::Fails);
+                self.truth(is_instance)
             }
             ("isAssignableFrom", &[other], ..) if self.may_leave_cases() => {
                 self.guard_non_null(other)?;
