@@ -6,7 +6,7 @@ use std::time::Duration;
 use cortado_heap::{CardTable, HEAP_START, MarkBits, ObjRef, REGION_BYTES, RegionKind, Slot};
 
 use crate::mark::Census;
-use crate::space::{Space, large_object};
+use crate::space::Space;
 use crate::work::{Task, Work};
 
 /// Traces a copy of the old space. Every method is called while the VM is stopped.
@@ -105,7 +105,7 @@ impl StoppedHeap<'_> {
         for (region, kind) in self.0.regions() {
             match kind {
                 RegionKind::Old | RegionKind::Fixed => self.0.tables.note_changes(self.0.filled(region)),
-                RegionKind::Large => self.0.tables.note_large_object(large_object(region)),
+                RegionKind::Large => self.0.tables.note_large_object(self.0.large_object(region)),
                 _ => {}
             }
         }

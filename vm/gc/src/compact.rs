@@ -7,7 +7,7 @@ use cortado_api::{Gang, Mutators, Root};
 use cortado_heap::layout::ALIGNMENT;
 use cortado_heap::{CARD_BYTES, ObjRef, REGION_BYTES, Region, RegionKind, Slot};
 
-use crate::space::{Space, large_object};
+use crate::space::Space;
 use crate::tables::Tables;
 use crate::work::CHUNK_SLOTS;
 
@@ -123,7 +123,7 @@ impl Forwarding<'_> {
                 }
             }
         });
-        let large = || space.regions_of(RegionKind::Large).map(large_object);
+        let large = || space.regions_of(RegionKind::Large).map(|region| space.large_object(region));
         large().flat_map(|object| object.fields(object.shape())).for_each(|slot| self.update(slot));
         let pieces = large().flat_map(|object| object.extra_slots(object.shape()).chunks(CHUNK_SLOTS * CARDS));
         let pieces: Vec<_> = pieces.collect();

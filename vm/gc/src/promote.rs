@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_heap::layout::ALIGNMENT;
 use cortado_heap::{CARD_BYTES, ObjRef, Region, RegionKind};
 
-use crate::space::{Space, large_object};
+use crate::space::Space;
 use crate::tables::Tables;
 
 /// Leaves nothing young, and so no card dirty. It reads no object but the large ones.
@@ -19,8 +19,8 @@ pub fn everything(space: &mut Space) {
             make_old(space, region);
         } else if kind == RegionKind::YoungLarge {
             tables.regions.set(region, RegionKind::Large);
-            tables.marks.mark(region.start());
-            tables.note_large_object(large_object(region));
+            tables.marks.mark(space.large_start(region));
+            tables.note_large_object(space.large_object(region));
         }
     }
 }

@@ -10,11 +10,14 @@ use crate::tables::Tables;
 pub const LARGEST_MOVABLE: usize = REGION_BYTES / 2;
 /// An old region with less room than this is not worth promoting into.
 const USEFUL_ROOM: usize = REGION_BYTES / 16;
+const PAGE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Default)]
 struct Record {
     /// How many bytes from the region's start have been handed out.
     filled: u32,
+    /// How far from the region's start a large object begins: a whole number of cards.
+    stagger: u16,
     /// The memory may hold something other than zeros.
     touched: bool,
     indexed: bool,
@@ -48,11 +51,13 @@ pub struct Space {
     used: usize,
     /// Old regions with room at the end.
     open: Vec<Region>,
+    /// That of the newest large object.
+    stagger: usize,
 }
 
 impl Space {
     pub fn new(tables: Tables, reserved: usize) -> Self {
-        Self { tables, reserved, records: Vec::new(), lowest_free: 0, used: 0, open: Vec::new() }
+        Self { tables, reserved, records: Vec::new(), lowest_free: 0, used: 0, open: Vec::new(), stagger: 0 }
     }
 
     /// How many regions are in use.
@@ -111,7 +116,15 @@ impl Space {
         for region in first.run(count) {
             zeroed &= self.occupy(region, if region == first { kind } else { RegionKind::LargeTail });
         }
-        Some(Claim { range: first.start()..first.start() + bytes, zeroed })
+        // Large arrays that all started alike would compete for the same sets of the caches, and a load from one would
+        // be taken to depend on a store to another.
+        if matches!(kind, RegionKind::Large | RegionKind::YoungLarge) {
+            self.stagger = (self.stagger + 3 * CARD_BYTES) % PAGE_BYTES;
+            let slack = (count * REGION_BYTES - bytes) / CARD_BYTES * CARD_BYTES;
+            self.records[first.index()].stagger = self.stagger.min(slack) as u16;
+        }
+        let start = self.large_start(first);
+        Some(Claim { range: start..start + bytes, zeroed })
     }
 
     /// Takes a free region. Returns whether it is zeroed.
@@ -124,7 +137,7 @@ impl Space {
         if kind != RegionKind::Young {
             self.tables.cards.clean(region.range());
         }
-        let record = Record { filled: REGION_BYTES as u32, touched: true, indexed: true };
+        let record = Record { filled: REGION_BYTES as u32, stagger: 0, touched: true, indexed: true };
         !std::mem::replace(&mut self.records[region.index()], record).touched
     }
 
@@ -147,6 +160,16 @@ impl Space {
         first.run(count).for_each(|region| self.tables.regions.set(region, RegionKind::Free));
         self.used -= count;
         self.lowest_free = self.lowest_free.min(first.index());
+    }
+
+    /// Where the object is in a region that starts a large one.
+    pub fn large_start(&self, region: Region) -> usize {
+        region.start() + usize::from(self.records[region.index()].stagger)
+    }
+
+    pub fn large_object(&self, region: Region) -> ObjRef {
+        // SAFETY: the VM wrote the header before it let a collection start.
+        unsafe { ObjRef::new(self.large_start(region)) }
     }
 
     /// How many regions `first` and its tail are.
@@ -187,10 +210,4 @@ impl Space {
             }
         }
     }
-}
-
-/// The object of a region that starts a large one.
-pub fn large_object(region: Region) -> ObjRef {
-    // SAFETY: the VM wrote the header before it let a collection start.
-    unsafe { ObjRef::new(region.start()) }
 }

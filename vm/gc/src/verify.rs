@@ -74,8 +74,8 @@ impl Walk<'_> {
         let kind = tables.regions.kind(region);
         let end = match kind {
             RegionKind::Young | RegionKind::Old | RegionKind::Fixed => self.space.filled(region).end,
-            RegionKind::Large | RegionKind::YoungLarge if address == region.start() => {
-                address + self.space.run_length(region) * REGION_BYTES
+            RegionKind::Large | RegionKind::YoungLarge if address == self.space.large_start(region) => {
+                region.start() + self.space.run_length(region) * REGION_BYTES
             }
             RegionKind::Free => return Err("which is in a free region"),
             _ => return Err("where no object can start"),

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use crate::evacuate::{self, CardedRange, Copied, Destination, Evacuation, Evacuator};
 use crate::promote;
 use crate::references::{self, Trace};
-use crate::space::{Space, large_object};
+use crate::space::Space;
 use crate::tables::Tables;
 use crate::work::{self, Task, Worker};
 
@@ -89,7 +89,7 @@ fn condemn(space: &Space) -> Vec<CardedRange> {
             }
             RegionKind::Large => {
                 let has_slots = |object: &ObjRef| !matches!(object.shape().kind, ShapeKind::PrimitiveArray { .. });
-                owner = Some(large_object(region)).filter(has_slots);
+                owner = Some(space.large_object(region)).filter(has_slots);
             }
             _ => {}
         }
