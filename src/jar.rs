@@ -11,7 +11,8 @@ pub(crate) fn check(path: &str) -> Result<(), Error> {
     /// That record with the longest comment.
     const LONGEST_TAIL: u64 = 22 + 0xffff;
     let refuse = |problem| Error::Start(format!("{problem} jarfile {path}"));
-    let (mut file, mut tail) = (File::open(path).map_err(|_| refuse("Unable to access"))?, Vec::new());
+    let (mut file, mut tail) =
+        (File::open(cortado_jdk::locale::path(path)).map_err(|_| refuse("Unable to access"))?, Vec::new());
     let start = file.metadata().map_or(0, |facts| facts.len().saturating_sub(LONGEST_TAIL));
     _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail));
     let is_archive = tail.windows(END_RECORD.len()).rev().any(|bytes| bytes == END_RECORD);

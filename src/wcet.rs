@@ -15,8 +15,9 @@ impl Options {
     /// Loads the class path for analysis, and finds `wcet_targets` in it.
     pub fn wcet_task(&self) -> Result<(Program, Vec<MethodId>), PluginError> {
         let library = cortado_jdk::base_classes(&find_jdk(self)?)?;
-        let entries = env::split_paths(self.property("java.class.path").unwrap_or(""));
-        let entries: Vec<PathBuf> = entries.map(|entry| if entry == *"" { ".".into() } else { entry }).collect();
+        let entries = cortado_jdk::locale::encode(self.property("java.class.path").unwrap_or(""));
+        let entries: Vec<PathBuf> =
+            env::split_paths(&entries).map(|entry| if entry == *"" { ".".into() } else { entry }).collect();
         let mut program = Program::load(&entries, &self.source_path, Box::new(library))?;
         let targets = self.wcet_targets.iter().map(|target| program.target(target)).collect::<Result<_, _>>()?;
         Ok((program, targets))

@@ -9,7 +9,7 @@ use crate::plugins::Jit;
 const REFUSED: &[(&[&str], &str)] = &[
     (&["-agentlib:jdwp", "-Xrunjdwp"], "there is no debugger agent"),
     (&["-agentlib:", "-agentpath:", "-Xrun"], "there is no JVMTI for native agents, though -javaagent works"),
-    (&["-Xshare:dump"], "there are no class data archives"),
+    (&["-Xshare:dump"], "the start-up cache takes the place of class data archives"),
 ];
 
 /// Beginnings of options that ask for something that will not happen, with the reason that the warning gives.
@@ -19,7 +19,7 @@ const DISCLAIMED: &[(&[&str], &str)] = &[
     (&["-XX:NativeMemoryTracking=s", "-XX:NativeMemoryTracking=d"], "native memory is not tracked"),
     (
         &["-XX:ArchiveClassesAtExit", "-XX:DumpLoadedClassList", "-XX:AOTCacheOutput"],
-        "there are no class data archives",
+        "the start-up cache takes the place of class data archives",
     ),
     (&["-XX:OnError="], "no command is run after a crash"),
     (&["-XX:Flags="], "use -XX:VMOptionsFile or @FILE"),

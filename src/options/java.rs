@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use cortado_jdk::Program;
+use cortado_jdk::{Program, locale};
 
 use super::words::Words;
 use super::{Parser, Query, Stream, UsageError};
@@ -38,7 +38,7 @@ impl Parser {
         match self.mode {
             Some(Mode::Jar) => Program::Jar(word),
             Some(Mode::Source) => Program::Source(word),
-            None if word.ends_with(".java") && Path::new(&word).exists() => Program::Source(word),
+            None if word.ends_with(".java") && locale::path(&word).exists() => Program::Source(word),
             None => Program::Class(word),
         }
     }
@@ -121,7 +121,7 @@ impl Parser {
                 _ => options.properties.push((key.into(), value.into())),
             }
         } else if let Some(path) = after(&["-Xbootclasspath/a:"]) {
-            options.boot_class_path.extend(std::env::split_paths(path));
+            options.boot_class_path.extend(std::env::split_paths(&locale::encode(path)));
         } else if let Some(agent) = after(&["-javaagent:"]) {
             options.agents.push(agent.into());
         } else if word == "--enable-preview" {
@@ -173,8 +173,8 @@ impl Parser {
 pub(super) fn expand_wildcards(class_path: &str) -> String {
     let expand = |entry: &str| {
         let folder = entry.strip_suffix('*').filter(|folder| folder.is_empty() || folder.ends_with('/'))?;
-        let files = fs::read_dir(Path::new(".").join(folder)).ok()?;
-        let names = files.flatten().filter_map(|file| file.file_name().into_string().ok());
+        let files = fs::read_dir(Path::new(".").join(locale::path(folder))).ok()?;
+        let names = files.flatten().map(|file| locale::decode(file.file_name().as_encoded_bytes()));
         let jars = names.filter(|name| (name.ends_with(".jar") || name.ends_with(".JAR")) && !name.contains(':'));
         let paths: Vec<_> = jars.map(|name| format!("{folder}{name}")).collect();
         (!paths.is_empty()).then(|| paths.join(":"))

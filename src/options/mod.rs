@@ -3,7 +3,6 @@
 mod cancellations;
 mod hotspot;
 mod java;
-mod locale;
 mod own;
 mod words;
 
@@ -157,7 +156,7 @@ fn without_secret(flag: &str) -> String {
 }
 
 fn pick_up((variable, note): Variable) -> Result<(&'static str, Words), UsageError> {
-    let text = env::var_os(variable).map(|text| locale::decode(text.as_encoded_bytes()));
+    let text = env::var_os(variable).map(|text| cortado_jdk::locale::decode(text.as_encoded_bytes()));
     let text = text.filter(|text| !text.is_empty() || variable == LAUNCHER_OPTIONS.0);
     if let (Some(note), Some(text)) = (note, &text) {
         Stream::Error.line(format_args!("{note} {variable}: {text}"));

@@ -1,5 +1,6 @@
 //! The flags that `java` does not have.
 
+use cortado_jdk::locale;
 use std::num::NonZeroU64;
 
 use cortado_api::{Level, Topic};
@@ -14,13 +15,13 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
     let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
     let flag = Flag { name, value };
     match name {
-        "--jdk" => options.jdk = Some(flag.text("DIR")?.into()),
-        "--make-home" => options.query = Some(Query::MakeHome(flag.text("DIR")?.into())),
+        "--jdk" => options.jdk = Some(locale::path(flag.text("DIR")?)),
+        "--make-home" => options.query = Some(Query::MakeHome(locale::path(flag.text("DIR")?))),
         "--cache" => {
             options.cache = match flag.text("auto, --cache=off or --cache=DIR")? {
                 "auto" => CacheChoice::Auto,
                 "off" => CacheChoice::Off,
-                folder => CacheChoice::Folder(folder.into()),
+                folder => CacheChoice::Folder(locale::path(folder)),
             }
         }
         "--clear-cache" => options.clears_cache = flag.switch()?,
@@ -35,13 +36,13 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
             options.opt_level = Some(flag.choice([("2", Level::O2), ("1", Level::O1), ("0", Level::O0)])?)
         }
         "--adaptive" => options.adaptive = Some(flag.text("NAME")?.into()),
-        "--rates" => options.rates = Some(flag.text("FILE")?.into()),
-        "--calibrate" => options.calibrate = Some(flag.text("FILE")?.into()),
-        "--advice" => options.advice = Some(flag.text("FILE")?.into()),
-        "--record-advice" => options.record_advice = Some(flag.text("FILE")?.into()),
+        "--rates" => options.rates = Some(locale::path(flag.text("FILE")?)),
+        "--calibrate" => options.calibrate = Some(locale::path(flag.text("FILE")?)),
+        "--advice" => options.advice = Some(locale::path(flag.text("FILE")?)),
+        "--record-advice" => options.record_advice = Some(locale::path(flag.text("FILE")?)),
         "--inliner" => options.inliner = Some(flag.text("NAME")?.into()),
         "--wcet-target" => options.wcet_targets.push(flag.text("Class.method")?.into()),
-        "--source-path" => options.source_path.extend(std::env::split_paths(flag.text("DIR")?)),
+        "--source-path" => options.source_path.extend(std::env::split_paths(&locale::encode(flag.text("DIR")?))),
         "--pass" => options.added_passes.push(flag.text("NAME")?.into()),
         "--disable-pass" => options.disabled_passes.push(flag.text("NAME")?.into()),
         "--emit-ptx" => {
@@ -56,10 +57,10 @@ pub(super) fn apply(options: &mut Options, word: &str) -> Result<bool, UsageErro
                 options.diagnostics.topics.push(Flag { name, value: Some(topic) }.choice(topics)?);
             }
         }
-        "--dump" => options.diagnostics.dump_folder = Some(flag.text("DIR")?.into()),
+        "--dump" => options.diagnostics.dump_folder = Some(locale::path(flag.text("DIR")?)),
         "--dump-only" => options.diagnostics.dump_only = flag.text("TEXT")?.into(),
-        "--stats" => options.stats = Some(flag.text("FILE")?.into()),
-        "--report" => options.report = Some(flag.text("FILE")?.into()),
+        "--stats" => options.stats = Some(locale::path(flag.text("FILE")?)),
+        "--report" => options.report = Some(locale::path(flag.text("FILE")?)),
         _ => return Ok(false),
     }
     Ok(true)

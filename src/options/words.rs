@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 
 use super::UsageError;
-use super::locale::decode;
+use cortado_jdk::locale::{self, decode};
 
 pub(super) struct Words {
     rest: VecDeque<OsString>,
@@ -47,7 +47,7 @@ impl Words {
     /// Makes `words` the next ones.
     pub fn put_back(&mut self, words: Vec<String>) {
         self.from_file += words.len();
-        words.into_iter().rev().for_each(|word| self.rest.push_front(word.into()));
+        words.into_iter().rev().for_each(|word| self.rest.push_front(locale::encode(&word)));
     }
 
     /// The words that are left, untouched: they are the program's.
@@ -57,7 +57,8 @@ impl Words {
 }
 
 fn read(path: &str) -> Result<String, UsageError> {
-    let bytes = fs::read(path).map_err(|error| UsageError(format!("could not open `{path}': {error}")))?;
+    let bytes =
+        fs::read(locale::path(path)).map_err(|error| UsageError(format!("could not open `{path}': {error}")))?;
     Ok(decode(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
 }
 

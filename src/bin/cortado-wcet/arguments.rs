@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use cortado::Options;
+use cortado_jdk::locale;
 use cortado_wcet_opt::{CacheMode, TableModel};
 
 pub enum Verb {
@@ -52,13 +53,13 @@ impl Arguments {
             let refuse = |expected: &str| format!("the value of {name} is not valid: expected {expected}");
             match name {
                 "-cp" | "-classpath" | "--class-path" => class_path = Some(value()?),
-                "--source-path" | "-sourcepath" => source_path.extend(env::split_paths(&value()?)),
+                "--source-path" | "-sourcepath" => source_path.extend(env::split_paths(&locale::encode(&value()?))),
                 "--target" => wcet_targets.push(value()?),
-                "--jdk" => jdk = Some(value()?.into()),
+                "--jdk" => jdk = Some(locale::path(&value()?)),
                 "--json" => output.json = true,
-                "--report" => output.page = Some(value()?.into()),
+                "--report" => output.page = Some(locale::path(&value()?)),
                 "--deadline" => output.deadline = Some(value()?.parse().map_err(|_| refuse("a number of cycles"))?),
-                "-o" if verb == "optimize" => jar = Some(value()?.into()),
+                "-o" if verb == "optimize" => jar = Some(locale::path(&value()?)),
                 "--max-growth" if verb == "optimize" => {
                     let percent = value()?.trim_end_matches('%').parse().ok().filter(|&percent: &f64| percent >= 0.0);
                     max_growth = Some(percent.ok_or_else(|| refuse("a percentage from 0 up"))?);
@@ -92,7 +93,8 @@ impl Arguments {
             return Err("name a method with --target Class.method".into());
         }
         for_vm.extend(["-cp".into(), class_path.ok_or("name the classes with -cp PATH")?]);
-        let options = Options::parse(for_vm.into_iter().chain(program)).map_err(|error| error.to_string())?;
+        let options = Options::parse(for_vm.iter().chain(&program).map(|word| locale::encode(word)))
+            .map_err(|error| error.to_string())?;
         Ok(Arguments { verb, options: Options { jdk, source_path, wcet_targets, ..options }, model, mode, output })
     }
 }
@@ -101,6 +103,7 @@ fn read_model(name: &str) -> Result<TableModel, String> {
     if name == "jop" {
         return Ok(TableModel::jop());
     }
-    let bytes = fs::read(name).map_err(|error| format!("--model is neither jop nor a file: {name}: {error}"))?;
+    let bytes =
+        fs::read(locale::path(name)).map_err(|error| format!("--model is neither jop nor a file: {name}: {error}"))?;
     TableModel::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| format!("{name}: {problem}"))
 }

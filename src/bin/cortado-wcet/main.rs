@@ -12,6 +12,7 @@ use std::sync::Arc;
 use arguments::{Arguments, Output, Verb};
 use cortado::api::Stream;
 use cortado::{Jvm, Options};
+use cortado_jdk::locale;
 use cortado_wcet_opt::report::{Bounds, Report};
 use cortado_wcet_opt::{Analyser, CycleCounter, JOP, derive_rows, optimise, write_jar};
 
@@ -24,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 fn main() -> ExitCode {
-    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<_> = std::env::args_os().skip(1).map(|word| locale::decode(word.as_encoded_bytes())).collect();
     let outcome = match &Vec::from_iter(words.iter().map(String::as_str))[..] {
         ["--help" | "-h" | "help", ..] | [_, "--help" | "-h"] => print(&mut io::stdout(), HELP),
         ["--version"] => print(&mut io::stdout(), concat!("cortado-wcet ", env!("CARGO_PKG_VERSION"), "\n")),

@@ -1,6 +1,6 @@
 //! The life of the VM, as the `java` launcher or a host program leads it.
 
-use std::ffi::{OsStr, OsString, c_void};
+use std::ffi::{OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::library::OpenJdk;
 use crate::prelude::*;
-use crate::{Inspector, Switches, agents, boot, inspect, jni, queries, signals, threads};
+use crate::{Inspector, Switches, agents, boot, inspect, jni, locale, queries, signals, threads};
 
 pub(crate) const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -85,9 +85,9 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn main_arguments(&self) -> impl Iterator<Item = &OsStr> {
-        let source = if let Program::Source(file) = &self.program { Some(OsStr::new(file)) } else { None };
-        source.into_iter().chain(self.arguments.iter().map(OsString::as_os_str))
+    pub(crate) fn main_arguments(&self) -> impl Iterator<Item = OsString> {
+        let source = if let Program::Source(file) = &self.program { Some(locale::encode(file)) } else { None };
+        source.into_iter().chain(self.arguments.iter().cloned())
     }
 }
 
@@ -168,7 +168,7 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
         exit(t, 1);
     }
     let Some((mode, target)) = launch.program.target(jdk) else { return Ok(()) };
-    let arguments = [true.into(), mode.into(), platform_string(t, target.as_ref())?];
+    let arguments = [true.into(), mode.into(), platform_string(t, locale::encode(target))?];
     let mirror = t.call_named(HELPER, "checkAndLoadMain", "(ZILjava/lang/String;)Ljava/lang/Class;", &arguments)?;
     let class = Class::of_mirror(mirror.object().expect("the helper exits if it finds no class").obj(t));
     if launch.switches.is_dry_run {
@@ -193,7 +193,7 @@ fn run_program(t: &mut Mutator) -> Throws<()> {
     t.call_virtual(main, &arguments).map(drop)
 }
 
-fn platform_string(t: &mut Mutator, text: &OsStr) -> Throws<Value> {
+fn platform_string(t: &mut Mutator, text: OsString) -> Throws<Value> {
     let arguments = [true.into(), new_byte_array(t, text.as_bytes())?.into()];
     t.call_named(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", &arguments)
 }

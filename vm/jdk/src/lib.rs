@@ -18,6 +18,7 @@ mod invoke;
 mod jni;
 mod launch;
 mod library;
+pub mod locale;
 mod management;
 mod natives;
 mod properties;

@@ -3,9 +3,9 @@
 use std::ffi::CStr;
 use std::path::Path;
 
-use crate::Program;
 use crate::library::OpenJdk;
 use crate::prelude::*;
+use crate::{Program, locale};
 
 const MULTIARCH_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\
                                       /usr/lib/x86_64-linux-gnu:/usr/lib/jni:/lib:/usr/lib";
@@ -38,11 +38,12 @@ pub fn all(OpenJdk { jdk, launch, .. }: &OpenJdk) -> Vec<(String, String)> {
         set("sun.nio.MaxDirectMemorySize", bytes.to_string());
     }
     if !launch.boot_class_path.is_empty() {
-        let entries: Vec<_> = launch.boot_class_path.iter().map(|entry| entry.to_string_lossy()).collect();
+        let entries: Vec<_> =
+            launch.boot_class_path.iter().map(|entry| locale::decode(entry.as_os_str().as_encoded_bytes())).collect();
         set("jdk.boot.class.path.append", entries.join(":"));
     }
     if let Some((_, target)) = launch.program.target(jdk) {
-        let arguments = launch.main_arguments().map(|argument| argument.to_string_lossy());
+        let arguments = launch.main_arguments().map(|argument| locale::decode(argument.as_encoded_bytes()));
         set("sun.java.launcher", "SUN_STANDARD".into());
         set("sun.java.command", arguments.fold(target.to_owned(), |command, argument| command + " " + &argument));
     }

@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use zip::ZipArchive;
+
+use crate::locale;
 
 use super::Entry;
 
@@ -42,7 +44,7 @@ impl AgentJar {
             Entry::Attached => "Agent-Class",
             Entry::Launcher => "Launcher-Agent-Class",
         };
-        let jar = Path::new(path).canonicalize().unwrap_or_else(|_| path.into());
+        let jar = locale::path(path).canonicalize().unwrap_or_else(|_| locale::path(path));
         let boot_class_path = value("Boot-Class-Path").unwrap_or("").split_ascii_whitespace();
         Ok(Self {
             class: value(key).ok_or_else(|| format!("Failed to find {key} manifest attribute in {path}"))?.into(),
@@ -58,7 +60,8 @@ impl AgentJar {
 }
 
 fn manifest_of(jar: &str) -> Option<Vec<u8>> {
-    let (mut archive, mut bytes) = (ZipArchive::new(BufReader::new(File::open(jar).ok()?)).ok()?, Vec::new());
+    let (mut archive, mut bytes) =
+        (ZipArchive::new(BufReader::new(File::open(locale::path(jar)).ok()?)).ok()?, Vec::new());
     archive.by_name("META-INF/MANIFEST.MF").ok()?.read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

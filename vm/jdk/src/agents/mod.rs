@@ -4,7 +4,6 @@ pub mod attach;
 mod jar;
 mod transform;
 
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
@@ -134,7 +133,7 @@ pub fn register(natives: &mut Natives) {
             if !is_boot {
                 return append_to_class_path(t, &jar);
             }
-            library().boot_classes.append(Path::new(&jar));
+            library().boot_classes.append(&crate::locale::path(&jar));
             Ok(())
         })
         .native("setNativeMethodPrefixes", |t, (_, position, given, retransform): (This, _, Handle, bool)| {
