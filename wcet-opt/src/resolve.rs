@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use cortado_classfile::descriptor::package_of;
 use cortado_classfile::{
     Access, ClassFile, Field, Hierarchy, InvokeKind, MemberRef, VerifyError, descriptor, tag, verify,
 };
@@ -19,10 +20,6 @@ pub(crate) struct Receivers {
     pub methods: Vec<MethodId>,
     /// The call is not dispatched on an object's class.
     pub is_fixed: bool,
-}
-
-pub(crate) fn package_of(class: &str) -> &str {
-    class.rsplit_once('/').map_or("", |(package, _)| package)
 }
 
 impl Program {

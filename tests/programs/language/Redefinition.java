@@ -1,6 +1,7 @@
 // vm: -Djdk.attach.allowAttachSelf=true -Xmx128m
 import com.sun.tools.attach.VirtualMachine;
 import java.io.FileOutputStream;
+import java.lang.annotation.*;
 import java.lang.instrument.*;
 import java.lang.invoke.*;
 import java.lang.ref.WeakReference;
@@ -129,6 +130,49 @@ public class Redefinition {
         Check.show("old format", plain.getMethod("word").invoke(null));
     }
 
+    static void showAnnotations(String label) throws Exception {
+        var method = Noted1.class.getDeclaredMethod("run", List.class);
+        Check.show(label, Noted1.class.getAnnotation(Note.class).text(), Heir.class.getAnnotation(Note.class).text(),
+            Noted1.class.getDeclaredField("field").getAnnotation(Note.class).weight(), method.getAnnotation(Note.class).size(),
+            ((Note) method.getParameterAnnotations()[0][0]).kinds()[0], method.toGenericString(),
+            method.getAnnotatedParameterTypes()[0].getAnnotation(Note.class).kinds().length);
+    }
+
+    static void annotations() throws Exception {
+        showAnnotations("first");
+        for (int number : new int[] {2, 1}) {
+            // Its annotations are parsed only after the next redefinition.
+            var earlier = Noted1.class.getDeclaredMethod("idle");
+            agent.redefineClasses(new ClassDefinition(Noted1.class, replace(Asm.bytesOf("Noted" + number), "Noted" + number, "Noted1")));
+            showAnnotations("version " + number);
+            Check.show("earlier method", earlier.getAnnotation(Note.class).text());
+        }
+    }
+
+    /** Versions that nothing names must go, while those of a frame and of a stack trace stay. */
+    static void manyVersions() throws Exception {
+        become(1);
+        Semaphore gate = new Semaphore(0);
+        Thread waiter = Check.start("waiter", () -> Check.show("oldest frame", Shape1.pause(gate)));
+        Check.await(gate::hasQueuedThreads);
+        become(2);
+        Throwable earlier = Shape1.fault();
+        List<WeakReference<String>> constants = new ArrayList<>();
+        for (int round = 0; round < 12; round++) {
+            byte[] bytes = replace(Asm.bytesOf("Shape1"), "first", "born" + (char) ('a' + round));
+            agent.redefineClasses(new ClassDefinition(Shape1.class, bytes));
+            constants.add(new WeakReference<>(new Shape1().born));
+            if (round % 4 == 0) Check.show("total", total(new Shape1()));
+        }
+        System.gc();
+        // HotSpot keeps the constants of all versions in one pool.
+        boolean sheds = System.getProperty("java.vm.name").contains("Cortado");
+        Check.show("dropped", !sheds || Check.collectUntil(() -> constants.subList(0, 11).stream().allMatch(it -> it.get() == null)));
+        gate.release();
+        waiter.join();
+        Check.show("trace", earlier.getStackTrace()[0].getMethodName(), new Shape1().born);
+    }
+
     static WeakReference<Class<?>> redefinedAndDropped() throws Exception {
         Class<?> plain = plain("old").load();
         agent.redefineClasses(new ClassDefinition(plain, plain("new").bytes()));
@@ -145,6 +189,8 @@ public class Redefinition {
             List.of(agent.getInitiatedClasses(null)).contains(Redefinition.class), agent.getObjectSize(new long[100]));
         everyWayToCall();
         runningFrames();
+        annotations();
+        manyVersions();
         retransformation();
         refusals();
         WeakReference<Class<?>> dropped = redefinedAndDropped();
@@ -179,3 +225,29 @@ class Shape2 implements IntSupplier {
     static int scale() { return 20; }
     public int getAsInt() { return 4; }
 }
+
+@Inherited
+@Retention(RetentionPolicy.RUNTIME)
+@Target({ElementType.TYPE, ElementType.FIELD, ElementType.METHOD, ElementType.PARAMETER, ElementType.TYPE_USE})
+@interface Note {
+    String text() default "";
+    long size() default 0;
+    double weight() default 0;
+    ElementType[] kinds() default {};
+}
+
+@Note(text = "one")
+class Noted1 {
+    @Note(weight = 1.5) int field;
+    @Note(size = 1) void run(@Note(kinds = ElementType.TYPE) List<String> items) throws java.io.IOException {}
+    @Note(text = "idle in one") void idle() {}
+}
+
+@Note(text = "two")
+class Noted2 {
+    @Note(text = "more constants", weight = -2.5) int field;
+    @Note(text = "idle in two") void idle() { System.out.println("which move the others"); }
+    @Note(size = 1L << 40) void run(@Note(kinds = {ElementType.FIELD, ElementType.METHOD}) List<Integer> items) throws InterruptedException {}
+}
+
+class Heir extends Noted1 {}

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytemuck::{Pod, Zeroable};
 
 use crate::ConstantPool;
-use crate::reader::{Reader, Truncated};
+use crate::reader::Reader;
 
 bitflags::bitflags! {
     /// The access flags of a class, a field or a method. Some bits have a different name for each.
@@ -167,43 +167,5 @@ impl ClassFile {
         let mut reader = Reader::new(self.bytes(method.code)?);
         let (max_stack, max_locals, length) = (reader.u16().ok()?, reader.u16().ok()?, reader.u32().ok()?);
         Some((usize::from(max_stack) + usize::from(max_locals), reader.take(length as usize).ok()?))
-    }
-
-    /// The descriptors of the annotations in `RuntimeVisibleAnnotations`, up to the first malformed one.
-    pub fn annotation_types(&self, span: Span) -> impl Iterator<Item = &str> {
-        let mut reader = Reader::new(self.bytes(span).unwrap_or(&[]));
-        let count = reader.u16().unwrap_or(0);
-        (0..count).map_while(move |_| {
-            let descriptor = self.pool.text(reader.u16().ok()?);
-            skip_elements(&mut reader).ok().map(|()| descriptor)
-        })
-    }
-}
-
-/// Skips an annotation's element-value pairs. Annotations nest without limit, hence the explicit stack.
-fn skip_elements(reader: &mut Reader<'_>) -> Result<(), Truncated> {
-    let mut outer = Vec::new();
-    let (mut left, mut named) = (reader.u16()?, true);
-    loop {
-        while left == 0 {
-            let Some(enclosing) = outer.pop() else { return Ok(()) };
-            (left, named) = enclosing;
-        }
-        left -= 1;
-        if named {
-            reader.u16()?;
-        }
-        match reader.u8()? {
-            b'e' => _ = reader.u32()?,
-            nested @ (b'@' | b'[') => {
-                outer.push((left, named));
-                named = nested == b'@';
-                if named {
-                    reader.u16()?;
-                }
-                left = reader.u16()?;
-            }
-            _ => _ = reader.u16()?,
-        }
     }
 }

@@ -7,6 +7,12 @@ use crate::Kind;
 /// The most dimensions that an array type can have.
 pub const MAX_DIMENSIONS: usize = 255;
 
+/// The package of an internal name, which may be empty.
+#[inline]
+pub fn package_of(class_name: &str) -> &str {
+    class_name.rsplit_once('/').map_or("", |(package, _)| package)
+}
+
 /// The field descriptors of a method's parameters, in order.
 #[inline]
 pub fn parameters(method: &str) -> impl Iterator<Item = &str> + Clone {

@@ -2,6 +2,7 @@
 //!
 //! Everything here is a function of a class's bytes. The crate knows no heap, no threads and no class loaders.
 
+mod annotations;
 mod class;
 mod code;
 pub mod descriptor;
@@ -17,6 +18,7 @@ pub mod text;
 mod verify;
 mod write;
 
+pub use annotations::AnnotationAttribute;
 pub use class::{Access, BootstrapMethod, ClassFile, Field, InnerClass, Method, MethodDetails, RecordComponent, Span};
 pub use code::{Code, Handler, LocalVariable};
 pub use flow::{Block, BlockId, Catch, Flow, FrameMaps, Liveness, Locals, inline_subroutines};

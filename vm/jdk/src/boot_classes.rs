@@ -124,7 +124,7 @@ impl BootClasses {
     }
 
     pub fn find(&self, name: &str) -> Option<Source> {
-        let package = name.rsplit_once('/').map_or("", |(package, _)| package);
+        let package = cortado_classfile::descriptor::package_of(name);
         if let Some(module) = vm().boot_loader.module_of(package).name() {
             let patched = self.patches.get(module).into_iter().flatten().find_map(|entry| entry.read(&file_of(name)));
             return patched.map(Source::from).or_else(|| self.in_image(module, name));

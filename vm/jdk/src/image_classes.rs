@@ -19,7 +19,7 @@ static DOMAINS: LazyLock<Mutex<HashMap<String, Global>>> = LazyLock::new(Mutex::
 
 /// `None` leaves the class to the loader.
 pub fn define(t: &mut Mutator, loader: &'static Loader, name: &str) -> Throws<Option<ClassRef>> {
-    let Some((package, _)) = name.rsplit_once('/').filter(|_| loader.is_permanent) else { return Ok(None) };
+    let Some(package) = loader.is_permanent.then(|| descriptor::package_of(name)) else { return Ok(None) };
     let (classes, module) = (&library().boot_classes, loader.named_module_of(package));
     let in_image = module.and_then(|module| module.description()).filter(|module| {
         let is_in_image = module.location.as_ref().is_some_and(|url| url.starts_with("jrt:/"));

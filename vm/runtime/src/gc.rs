@@ -244,7 +244,7 @@ impl Mutators for StoppedVm<'_> {
         if whole_heap {
             self.world.each_frame(|frame| {
                 frame.visit_roots(visit);
-                frame.method.class().mirror.visit(visit);
+                frame.method.version().keeper_cell().visit(visit);
                 frame.code().inspect(|code| code.visit_roots(visit));
             });
         } else {

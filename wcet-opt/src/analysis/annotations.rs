@@ -1,12 +1,12 @@
 //! Loop bounds that the programmer states: `@WCA` comments in the source, or the attribute that carries them in a jar.
 
+use cortado_classfile::descriptor::package_of;
 use cortado_classfile::{Code, Constant, Kind};
 
 use super::graph::{Graph, Loop};
 use super::{ATTRIBUTE, LoopBound, Outline};
 use crate::expression::evaluate_prefix;
 use crate::program::{Body, ClassId};
-use crate::resolve::package_of;
 use crate::source::Source;
 use crate::{Analyser, Bounded, MethodId, Refusal};
 

@@ -42,7 +42,7 @@ impl Ipet<'_> {
         let is_small =
             self.cycles(&counts) < MAX_SOLVER_CYCLES && counts.blocks.iter().all(|&it| it < MAX_SOLVER_COUNT);
         if is_small && !self.keeps_bounds(&counts) {
-            counts = self.integer_program().unwrap_or(counts);
+            counts = self.integer_program(MAX_SOLVER_NODES).unwrap_or(counts);
         }
         Some((self.cycles(&counts), counts))
     }
@@ -112,7 +112,7 @@ impl Ipet<'_> {
     }
 
     /// Gives `None` unless the solver proves its answer to be the largest.
-    fn integer_program(&self) -> Option<Counts> {
+    fn integer_program(&self, node_limit: u64) -> Option<Counts> {
         let mut problem = Problem::new(OptimizationDirection::Maximize);
         // Each edge as its source, its target and its count. The entry is an edge from nowhere.
         let mut edges = vec![(None, 0, problem.add_var(0.0, (1.0, 1.0)))];
@@ -143,7 +143,7 @@ impl Ipet<'_> {
         }
 
         let mut options = SolveOptions::default();
-        options.node_limit = Some(MAX_SOLVER_NODES);
+        options.node_limit = Some(node_limit);
         let outcome = problem.solve_with(options).ok()?;
         let solution = outcome.solution().filter(|_| outcome.is_optimal())?;
         let mut counts = Counts { blocks: vec![0; self.costs.len()], turns: vec![0; self.costs.len()] };
@@ -174,23 +174,45 @@ mod tests {
         Code::new(1, 1, bytes, Vec::new())
     }
 
-    #[test]
-    fn longest_paths_give_the_optimum_of_the_integer_program() {
-        let (mut random, mut nests) = (fastrand::Rng::with_seed(1), 0);
+    /// Checks a thousand tangles. With `spanning`, each inner loop also has a bound for all turns of an outer one.
+    fn each_problem(spanning: bool, mut check: impl FnMut(&Ipet<'_>)) {
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
             let Ok(graph) = Graph::new(&tangle(&mut random), &ConstantPool::default()) else { continue };
             let costs: Vec<_> = graph.flow.blocks().iter().map(|_| Some(random.u64(1..100))).collect();
-            let headers = graph.loops.iter().map(|a_loop| graph.start(a_loop));
-            let bounds: Vec<_> =
-                headers.map(|header| LoopBound { header, scope: header, turns: random.u64(0..9) }).collect();
+            let mut bounds = Vec::new();
+            for a_loop in &graph.loops {
+                let header = graph.start(a_loop);
+                let around = graph.loops.iter().filter(|outer| outer.contains[a_loop.header as usize]);
+                let scopes = around.map(|outer| graph.start(outer)).filter(|&scope| spanning || scope == header);
+                bounds.extend(scopes.map(|scope| LoopBound { header, scope, turns: random.u64(0..9) }));
+            }
             let leaving = |&from: &BlockId| graph.flow.successors(from).iter().map(move |&to| (from, to));
             let edges = Vec::from_iter(graph.blocks.iter().flat_map(leaving));
-            let ipet = Ipet { graph: &graph, costs: &costs, edges: &edges, bounds: &bounds };
-            let [direct, general] = [ipet.longest_paths(), ipet.integer_program()].map(Option::unwrap);
+            check(&Ipet { graph: &graph, costs: &costs, edges: &edges, bounds: &bounds });
+        }
+    }
+
+    #[test]
+    fn longest_paths_give_the_optimum_of_the_integer_program() {
+        let mut nests = 0;
+        each_problem(false, |ipet| {
+            let [direct, general] = [ipet.longest_paths(), ipet.integer_program(MAX_SOLVER_NODES)].map(Option::unwrap);
             assert!(ipet.keeps_bounds(&direct));
             assert_eq!(ipet.cycles(&direct), ipet.cycles(&general), "{direct:?} {general:?}");
-            nests += usize::from(graph.loops.iter().any(|a_loop| a_loop.depth > 0));
-        }
+            nests += usize::from(ipet.graph.loops.iter().any(|a_loop| a_loop.depth > 0));
+        });
         assert!(nests > 50, "{nests}");
+    }
+
+    #[test]
+    fn a_search_that_is_cut_short_never_lowers_the_bound() {
+        let mut cut_short = 0;
+        each_problem(true, |ipet| {
+            let (exact, hurried) = (ipet.integer_program(MAX_SOLVER_NODES).unwrap(), ipet.integer_program(1));
+            cut_short += usize::from(hurried.is_none());
+            assert!(ipet.cycles(&hurried.or_else(|| ipet.longest_paths()).unwrap()) >= ipet.cycles(&exact));
+        });
+        assert!(cut_short > 0);
     }
 }

@@ -1,11 +1,11 @@
 //! Whether a method's code means the same in another method.
 
+use cortado_classfile::descriptor::package_of;
 use cortado_classfile::{Access, ClassFile, Instruction, InvokeKind, Kind, MemberRef, descriptor, instructions, tag};
 
 use super::{Inlined, Purpose};
 use crate::analysis::Outline;
 use crate::program::ClassId;
-use crate::resolve::package_of;
 use crate::{MethodId, Program};
 
 const CALLER_SENSITIVE: &str = "Ljdk/internal/reflect/CallerSensitive;";

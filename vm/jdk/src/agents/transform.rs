@@ -106,7 +106,7 @@ impl Subject<'_> {
             let is_busy = BUSY.with_borrow(|busy| busy.contains(&std::ptr::from_ref(agent)));
             agent.transformers[usize::from(retransform)].exist.load(Relaxed) && !is_busy
         });
-        let package = self.name.and_then(|name| name.rsplit_once('/')).map_or("", |(package, _)| package);
+        let package = self.name.map_or("", descriptor::package_of);
         let module = self.loader.named_module_of(package).and_then(|module| module.object(t)).map(|it| t.handle(it));
         let mut changed: Option<Box<[u8]>> = None;
         for agent in agents {

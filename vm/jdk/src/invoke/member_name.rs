@@ -31,13 +31,13 @@ const KIND_SHIFT: i32 = 24;
 pub fn resolved_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle> {
     let resolved = boot_class(t, "java/lang/invoke/ResolvedMethodName").and_then(|class| new_instance(t, class))?;
     resolved.set(t, VMTARGET.offset(), std::ptr::from_ref(method) as i64);
-    resolved.set_object(t, VMHOLDER.offset(), method.class().mirror());
+    resolved.obj(t).set_object(VMHOLDER.offset(), Some(method.version().keeper()));
     Ok(resolved)
 }
 
 /// The method of a `ResolvedMethodName`.
 pub fn target_of(resolved: Obj<'_>) -> &'static Method {
-    // SAFETY: only `resolved_method` makes these objects, and they keep the method's class loaded.
+    // SAFETY: only `resolved_method` makes these objects, and they keep the method's version loaded.
     unsafe { &*(resolved.get::<i64>(VMTARGET.offset()) as *const Method) }
 }
 

@@ -103,8 +103,8 @@ pub fn visible_frames(t: &Mutator, world: &StoppedWorld, thread: Obj<'_>) -> Opt
         None => world.frames_of(threads::record_of(thread)?),
     };
     frames.retain(|frame| !frame.method.traits.hidden);
-    for class in frames.iter().map(|frame| frame.method.class()).filter(|class| !class.is_permanent) {
-        t.handle(class.mirror_obj());
+    for version in frames.iter().map(|frame| frame.method.version()).filter(|version| !version.is_permanent()) {
+        t.handle(version.keeper());
     }
     Some(frames)
 }

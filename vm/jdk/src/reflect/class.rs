@@ -1,5 +1,6 @@
 //! What a `Class` says of itself and of its relatives.
 
+use cortado_classfile::AnnotationAttribute::{self, Plain, Types};
 use cortado_classfile::{ClassFile, Constant, InnerClass, Span};
 
 use crate::prelude::*;
@@ -53,12 +54,16 @@ pub fn register(natives: &mut Natives) {
             Ok(file_of(class.element_class()).map_or(vm().library.class_file_version().into(), version))
         })
         .native("getInterfaces0", |t, class: ClassRef| mirrors(t, class.interfaces.iter().copied()))
-        .native("getGenericSignature0", |_, class| Ok(file_of(class).and_then(|file| text_at(class, file.signature))))
-        .native("getRawAnnotations", |t, class| attribute(t, class, span_of(class, |file| file.annotations)))
-        .native("getRawTypeAnnotations", |t, class| attribute(t, class, span_of(class, |file| file.type_annotations)))
+        .native("getGenericSignature0", |t, class| Ok(shown(t, class).and_then(|it| text_at(it, it.file().signature))))
+        .native("getRawAnnotations", |t, class| {
+            shown(t, class).map_or(Ok(None), |it| annotations(t, it, Plain, it.file().annotations))
+        })
+        .native("getRawTypeAnnotations", |t, class| {
+            shown(t, class).map_or(Ok(None), |it| annotations(t, it, Types, it.file().type_annotations))
+        })
         .native("getConstantPool", constant_pool)
         .native("getSimpleBinaryName0", |t, class| {
-            let name = own_entry(class).and_then(|entry| text_at(class, entry.name));
+            let name = own_entry(class).and_then(|entry| text_at(class.version(), entry.name));
             name.map(|name| strings::new_interned(t, name)).transpose()
         })
         .native("getDeclaringClass0", declaring_class)
@@ -95,22 +100,27 @@ pub fn mirrors(t: &mut Mutator, classes: impl IntoIterator<Item = ClassRef>) -> 
 }
 
 /// The text at an index of the pool, where index 0 means none.
-pub fn text_at(class: ClassRef, index: u16) -> Option<&'static str> {
-    (index != 0).then(|| class.pool().text(index))
+pub fn text_at(version: &Version, index: u16) -> Option<&'static str> {
+    (index != 0).then(|| version.pool().text(index))
 }
 
 /// The body of an attribute as a `byte[]`.
-pub fn attribute(t: &mut Mutator, class: ClassRef, span: Span) -> Throws<Option<Handle>> {
-    let Some(bytes) = file_of(class).and_then(|file| file.bytes(span)) else { return Ok(None) };
-    new_byte_array(t, bytes).map(Some)
+pub fn annotations(
+    t: &mut Mutator,
+    version: &Version,
+    kind: AnnotationAttribute,
+    span: Span,
+) -> Throws<Option<Handle>> {
+    version.annotations(kind, span).map(|body| new_byte_array(t, &body)).transpose()
+}
+
+/// The latest version of a class that came from a class file.
+pub fn shown(t: &Mutator, class: ClassRef) -> Option<&'static Version> {
+    class.file.is_some().then(|| class.latest_version(t))
 }
 
 fn file_of(class: ClassRef) -> Option<&'static ClassFile> {
     class.file.as_deref()
-}
-
-fn span_of(class: ClassRef, which: fn(&ClassFile) -> Span) -> Span {
-    file_of(class).map(which).unwrap_or_default()
 }
 
 fn inner_classes(class: ClassRef) -> &'static [InnerClass] {

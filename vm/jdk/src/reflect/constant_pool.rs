@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cortado_classfile::{Constant, MemberRef, tag};
+use cortado_runtime::classes::Literal;
 
 use crate::prelude::*;
 use crate::reflect::members;
@@ -24,7 +25,13 @@ pub fn register(natives: &mut Natives) {
         .native("getDoubleAt0", |t, entry| constant(t, entry, tag::DOUBLE))
         .native("getStringAt0", |t, entry| constant(t, entry, tag::STRING))
         .native("getClassAt0", |t, entry| constant(t, entry, tag::CLASS))
-        .native("getUTF8At0", |t, entry: Entry| Ok(entry.1.pool().text(checked(t, entry, tag::TEXT..=tag::TEXT)?)))
+        .native("getUTF8At0", |t, entry: Entry| match entry.1.added_literal(entry.2 as usize) {
+            Some(Literal::Text(text)) => strings::from_modified_utf8(t, &text),
+            _ => {
+                let index = checked(t, entry, tag::TEXT..=tag::TEXT)?;
+                strings::from_modified_utf8(t, entry.1.pool().raw_text(index))
+            }
+        })
         .native("getClassAtIfLoaded0", |t, entry: Entry| {
             let index = checked(t, entry, tag::CLASS..=tag::CLASS)?;
             Ok(entry.1.loader.find(entry.1.pool().class_name(index)))
@@ -61,8 +68,13 @@ fn checked(t: &mut Mutator, (_, owner, index): Entry, tags: RangeInclusive<u8>) 
 }
 
 fn constant(t: &mut Mutator, entry: Entry, tag: u8) -> Throws<Value> {
-    let index = checked(t, entry, tag..=tag)?;
-    pool::constant(t, entry.1.version(), index)
+    match (entry.1.added_literal(entry.2 as usize), tag) {
+        (Some(Literal::Integer(value)), tag::INTEGER) => Ok(value.into()),
+        (Some(Literal::Long(value)), tag::LONG) => Ok(value.into()),
+        (Some(Literal::Float(bits)), tag::FLOAT) => Ok(f32::from_bits(bits).into()),
+        (Some(Literal::Double(bits)), tag::DOUBLE) => Ok(f64::from_bits(bits).into()),
+        _ => checked(t, entry, tag..=tag).and_then(|index| pool::constant(t, entry.1.version(), index)),
+    }
 }
 
 fn member(t: &mut Mutator, entry: Entry, tags: RangeInclusive<u8>) -> Throws<MemberRef<'static>> {

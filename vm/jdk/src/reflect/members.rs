@@ -1,11 +1,12 @@
 //! `Field`, `Method`, `Constructor` and their parts. The `slot` of each is the member's index in its class.
 
-use cortado_classfile::{RecordComponent, Span, tag};
+use cortado_classfile::AnnotationAttribute::{self, Parameters, Plain, Types};
+use cortado_classfile::{MethodDetails, RecordComponent, tag};
 use cortado_runtime::KnownField;
 
 use crate::binding::Outcome;
 use crate::prelude::*;
-use crate::reflect::class::{attribute, text_at};
+use crate::reflect::class::{annotations, shown, text_at};
 
 known_fields! {
     "java/lang/reflect/Field" { FIELD_CLASS = "clazz", FIELD_SLOT = "slot" }
@@ -42,20 +43,21 @@ pub fn register(natives: &mut Natives) {
         .native("getDeclaredMethods0", |t, asked| declared(t, asked, METHOD, |method| !method.name.starts_with('<')))
         .native("getDeclaredConstructors0", |t, asked| declared(t, asked, CONSTRUCTOR, Method::is_constructor))
         .native("getRecordComponents0", |t, class: ClassRef| {
-            let Some(components) = class.file.as_ref().and_then(|file| file.record.as_ref()) else { return Ok(None) };
+            let record = shown(t, class).and_then(|version| Some((version, version.file().record.as_ref()?)));
+            let Some((version, components)) = record else { return Ok(None) };
             let reflected = boot_class(t, "java/lang/reflect/RecordComponent")?;
-            array_of(t, reflected, components, |t, component| reflect_component(t, reflected, class, component))
+            array_of(t, reflected, components, |t, component| reflect_component(t, reflected, version, component))
                 .map(Some)
         });
     natives.class(FIELD).native("getTypeAnnotationBytes0", |t, reflected: Handle| {
-        let field = field_of(reflected.obj(t));
-        attribute(t, field.class(), field.declaration().map_or(Span::default(), |field| field.type_annotations))
+        let (version, declaration) = latest_field(t, field_of(reflected.obj(t)));
+        annotations(t, version, Types, declaration.type_annotations)
     });
     natives.class("java/lang/reflect/Executable").native("getParameters0", parameters).native(
         "getTypeAnnotationBytes0",
         |t, reflected: Handle| {
-            let method = method_of(reflected.obj(t));
-            attribute(t, method.class(), details(method).type_annotations)
+            let (version, _, details) = latest_method(t, method_of(reflected.obj(t)));
+            annotations(t, version, Types, details.type_annotations)
         },
     );
 }
@@ -125,8 +127,23 @@ fn has_reversed_constructors(class: ClassRef) -> bool {
     leading > 2 && class.methods().len() > 3 && !class.methods()[leading..].iter().any(Method::is_constructor)
 }
 
+/// A field as the latest version of its class declares it. Injected fields are never shown.
+fn latest_field(t: &Mutator, field: &Field) -> (&'static Version, &'static cortado_classfile::Field) {
+    let version = field.class().latest_version(t);
+    (version, &version.file().fields[usize::from(field.index)])
+}
+
+fn latest_method(
+    t: &Mutator,
+    method: &Method,
+) -> (&'static Version, &'static cortado_classfile::Method, MethodDetails) {
+    let version = method.class().latest_version(t);
+    let declaration = &version.file().methods[usize::from(method.index)];
+    (version, declaration, version.file().details(declaration))
+}
+
 pub fn reflect_field(t: &mut Mutator, field: &'static Field) -> Throws<Handle> {
-    let (owner, declaration) = (field.class(), field.declaration().expect("injected fields are never shown"));
+    let (owner, (version, declaration)) = (field.class(), latest_field(t, field));
     let arguments = [
         owner.into(),
         strings::new_interned(t, field.name)?.into(),
@@ -134,29 +151,25 @@ pub fn reflect_field(t: &mut Mutator, field: &'static Field) -> Throws<Handle> {
         field_modifiers(field).into(),
         field.is_trusted_final().into(),
         i32::from(field.index).into(),
-        text_at(owner, declaration.signature).into_value(t)?,
-        attribute(t, owner, declaration.annotations)?.into(),
+        text_at(version, declaration.signature).into_value(t)?,
+        annotations(t, version, Plain, declaration.annotations)?.into(),
     ];
     let class = boot_class(t, FIELD)?;
     t.construct(class, "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/Class;IZILjava/lang/String;[B)V", &arguments)
 }
 
-fn details(method: &Method) -> cortado_classfile::MethodDetails {
-    method.version().file().details(method.declaration())
-}
-
 /// A `Method` or a `Constructor`.
 pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle> {
-    let (owner, declaration, details) = (method.class(), method.declaration(), details(method));
+    let (owner, (version, declaration, details)) = (method.class(), latest_method(t, method));
     let load = |t: &mut Mutator, descriptor| owner.loader.load_descriptor(t, descriptor);
     let parameters = array_of(t, Class::class(), descriptor::parameters(method.descriptor), load)?.into();
     let common = [
-        array_of(t, Class::class(), &details.exceptions, |t, &index| pool::class(t, owner.version(), index))?.into(),
+        array_of(t, Class::class(), &details.exceptions, |t, &index| pool::class(t, version, index))?.into(),
         method_modifiers(method).into(),
         i32::from(method.index).into(),
-        text_at(owner, declaration.signature).into_value(t)?,
-        attribute(t, owner, declaration.annotations)?.into(),
-        attribute(t, owner, details.parameter_annotations)?.into(),
+        text_at(version, declaration.signature).into_value(t)?,
+        annotations(t, version, Plain, declaration.annotations)?.into(),
+        annotations(t, version, Parameters, details.parameter_annotations)?.into(),
     ];
     if method.is_constructor() {
         let descriptor = "(Ljava/lang/Class;[Ljava/lang/Class;[Ljava/lang/Class;IILjava/lang/String;[B[B)V";
@@ -164,7 +177,7 @@ pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle
         return t.construct(class, descriptor, &[&[owner.into(), parameters], &common[..]].concat());
     }
     let (name, result) = (strings::new_interned(t, method.name)?, load(t, descriptor::result(method.descriptor))?);
-    let default = attribute(t, owner, details.annotation_default)?;
+    let default = annotations(t, version, AnnotationAttribute::Default, details.annotation_default)?;
     let arguments = [&[owner.into(), name.into(), parameters, result.into()], &common[..], &[default.into()]].concat();
     let descriptor = "(Ljava/lang/Class;Ljava/lang/String;[Ljava/lang/Class;Ljava/lang/Class;[Ljava/lang/Class;\
                       IILjava/lang/String;[B[B[B)V";
@@ -175,19 +188,20 @@ pub fn reflect_method(t: &mut Mutator, method: &'static Method) -> Throws<Handle
 fn reflect_component(
     t: &mut Mutator,
     class: ClassRef,
-    record: ClassRef,
+    version: &'static Version,
     component: &RecordComponent,
 ) -> Throws<Handle> {
-    let (name, descriptor) = (record.pool().text(component.name), record.pool().text(component.descriptor));
+    let (record, pool) = (version.class(), version.pool());
+    let (name, descriptor) = (pool.text(component.name), pool.text(component.descriptor));
     let accessor = lookup::method(record, name, &format!("(){descriptor}"));
     let fields = [
         (&COMPONENT_CLASS, Some(record.mirror())),
         (&COMPONENT_NAME, Some(strings::new_interned(t, name)?)),
         (&COMPONENT_TYPE, Some(record.loader.load_descriptor(t, descriptor)?.mirror())),
         (&COMPONENT_ACCESSOR, accessor.map(|accessor| reflect_method(t, accessor)).transpose()?),
-        (&COMPONENT_SIGNATURE, text_at(record, component.signature).into_value(t)?.object()),
-        (&COMPONENT_ANNOTATIONS, attribute(t, record, component.annotations)?),
-        (&COMPONENT_TYPE_ANNOTATIONS, attribute(t, record, component.type_annotations)?),
+        (&COMPONENT_SIGNATURE, text_at(version, component.signature).into_value(t)?.object()),
+        (&COMPONENT_ANNOTATIONS, annotations(t, version, Plain, component.annotations)?),
+        (&COMPONENT_TYPE_ANNOTATIONS, annotations(t, version, Types, component.type_annotations)?),
     ];
     let reflected = new_instance(t, class)?;
     fields.into_iter().for_each(|(field, value)| reflected.set_object(t, field.offset(), value));
@@ -195,15 +209,15 @@ fn reflect_component(
 }
 
 fn parameters(t: &mut Mutator, executable: Handle) -> Throws<Option<Handle>> {
-    let method = method_of(executable.obj(t));
-    let (owner, Some(parameters)) = (method.class(), &details(method).parameters) else { return Ok(None) };
+    let (version, _, details) = latest_method(t, method_of(executable.obj(t)));
+    let Some(parameters) = &details.parameters else { return Ok(None) };
     let class = boot_class(t, "java/lang/reflect/Parameter")?;
     let reflect = |t: &mut Mutator, (position, &(name, flags)): (i32, &(u16, u16))| {
-        if name != 0 && owner.pool().tag(name) != tag::TEXT {
+        if name != 0 && version.pool().tag(name) != tag::TEXT {
             return throw!(t, "IllegalArgumentException", "Wrong type at constant pool index");
         }
         let arguments =
-            [text_at(owner, name).into_value(t)?, i32::from(flags).into(), executable.into(), position.into()];
+            [text_at(version, name).into_value(t)?, i32::from(flags).into(), executable.into(), position.into()];
         t.construct(class, "(Ljava/lang/String;ILjava/lang/reflect/Executable;I)V", &arguments)
     };
     array_of(t, class, (0..).zip(parameters), reflect).map(Some)

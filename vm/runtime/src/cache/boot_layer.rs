@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::cache::Cache;
 use crate::cache::subgraph::Subgraph;
 use crate::classes::ModuleSnapshot;
-use crate::{ClassRef, Field, Mutator, Throws, vm};
+use crate::objects::loaded_field;
+use crate::{Field, Mutator, Throws, vm};
 
 /// The names of a boot class and of one of its fields.
 pub type StaticField = (&'static str, &'static str);
@@ -30,14 +31,6 @@ pub struct BootLayer {
     cache: &'static Cache,
     key: Key,
     roots: &'static [StaticField],
-}
-
-fn field_named(class: ClassRef, name: &str) -> Option<&'static Field> {
-    class.all_fields().iter().find(|field| field.name == name)
-}
-
-fn loaded_field(&(class, name): &(&str, &str)) -> Option<&'static Field> {
-    field_named(vm().boot_loader.find(class)?, name)
 }
 
 fn explain(line: impl FnOnce() -> String) {

@@ -174,7 +174,7 @@ fn assemble(id: ClassId, parts: Parts) -> Box<Class> {
         array: OnceLock::new(),
         nest_host: OnceLock::new(),
         hierarchy: Default::default(),
-        version: Version { owner, file, cache: pool_cache, holder: Default::default() },
+        version: Version { owner, file, cache: pool_cache, holder: None },
         history: Default::default(),
         file: parts.file,
     };
@@ -215,7 +215,7 @@ fn injected_fields(class: &str) -> &'static [(&'static str, &'static str)] {
     const OBJECT: &str = "Ljava/lang/Object;";
     match class {
         "java/lang/Class" => {
-            &[("<array>", OBJECT), ("<nest host>", OBJECT), ("<failure>", OBJECT), ("<later constants>", OBJECT)]
+            &[("<array>", OBJECT), ("<nest host>", OBJECT), ("<failure>", OBJECT), ("<other version>", OBJECT)]
         }
         "java/lang/ClassLoader" | "java/lang/Module" => &[("<record>", "J")],
         "java/lang/invoke/ResolvedMethodName" => &[("vmtarget", "J"), ("vmholder", "Ljava/lang/Class;")],

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use cortado_api::abi::DISPLAY_DEPTH;
 use cortado_api::{ClassId, SubtypeTest};
+use cortado_classfile::descriptor::package_of;
 use cortado_classfile::{Access, ClassFile, ConstantPool, Kind};
 use cortado_heap::ShapeKind;
 use cortado_heap::layout::ALIGNMENT;
@@ -220,10 +221,6 @@ impl Class {
     pub fn whereabouts(&self, t: &crate::Mutator) -> String {
         format!("{} of loader {}", self.module, self.loader.describe(t))
     }
-}
-
-pub(super) fn package_of(class_name: &str) -> &str {
-    class_name.rsplit_once('/').map_or("", |(package, _)| package)
 }
 
 impl PartialEq for Class {

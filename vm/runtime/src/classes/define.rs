@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use cortado_classfile::{Access, ClassFile, Kind};
 
 use crate::classes::assemble::{Parts, create};
-use crate::classes::class::package_of;
 use crate::classes::redefine::History;
 use crate::classes::source::Parsed;
 use crate::classes::{Source, access, hierarchy, mirror};
 use crate::{ClassRef, Handle, Loader, Mutator, Throws, gc, throw, vm};
+use cortado_classfile::descriptor::package_of;
 
 pub struct Definition<'a> {
     pub loader: &'static Loader,

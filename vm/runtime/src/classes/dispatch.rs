@@ -11,9 +11,9 @@ use cortado_classfile::Access;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::classes::class::package_of;
 use crate::classes::method::NO_INDEX;
 use crate::{Class, ClassRef, Loader, Method};
+use cortado_classfile::descriptor::package_of;
 
 const WORD: usize = size_of::<usize>();
 const HEADER_WORDS: usize = size_of::<Dispatch>() / WORD;

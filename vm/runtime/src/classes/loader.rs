@@ -7,12 +7,12 @@ use cortado_classfile::Kind;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
-use crate::classes::class::package_of;
 use crate::classes::module::Modules;
 use crate::classes::{Definition, constraints, define_class};
 use crate::objects::{RootCell, strings};
 use crate::threads::monitor;
 use crate::{Class, ClassRef, Handle, Mutator, Obj, Throws, exceptions, known_fields, throw, vm};
+use cortado_classfile::descriptor::package_of;
 
 known_fields! {
     "java/lang/ClassLoader" {
@@ -195,6 +195,7 @@ impl Loader {
         t.scoped(|t| match self.handle(t) {
             Some(object) => self.ask(t, object, name),
             None => {
+                // Whoever had the turn before may have defined the class.
                 let _turn = vm().cache.as_ref().and_then(|cache| cache.forerunner.take_turn(t, name));
                 if let Some(class) = self.find(name) {
                     return Ok(Some(class));

@@ -92,7 +92,7 @@ pub struct Method {
     pub(crate) native: AtomicUsize,
     pub(crate) owner: Owner,
     origin: Origin,
-    /// Null until the class is redefined. In the first version it is then the latest method, and in others the next.
+    /// Null until the class is redefined. In the first version it is then the latest method. Others never follow it.
     successor: AtomicPtr<Method>,
     pub(super) body: LazyBody,
     pub name: &'static str,
@@ -189,7 +189,7 @@ impl Method {
     /// The method that a call of this one runs.
     #[inline]
     pub fn current(&self) -> &Method {
-        // SAFETY: a method is replaced by way of the first, and versions last as long as their class.
+        // SAFETY: a method is replaced by way of the first, and the latest version lasts as long as its class.
         if self.is_replaced() { unsafe { &*self.first().successor.load(Ordering::Relaxed) } } else { self }
     }
 
@@ -315,7 +315,7 @@ impl Method {
         }
         let has_leaf = self.has_leaf();
         self.enter_at(address, has_leaf);
-        if !std::ptr::eq(self.version(), self.class().version()) {
+        if !self.version().is_first() {
             // Compiled code knows which method it is. The other entry points would take the first for this one.
             let is_compiled = crate::vm().jit.code_at(address).is_some();
             self.first().enter_at(if is_compiled { address } else { entry::redirected() }, has_leaf);
@@ -334,7 +334,7 @@ impl Method {
     }
 
     /// # Safety
-    /// `method` must come from [`Self::as_ref`], and its class must still be in memory.
+    /// `method` must come from [`Self::as_ref`], and its version must still be in memory.
     #[inline]
     pub unsafe fn from_ref(method: MethodRef) -> &'static Method {
         // SAFETY: the caller vouches for it.

@@ -17,7 +17,8 @@ known_fields! {
         pub(super) ARRAY_MIRROR = "<array>",
         pub(super) NEST_HOST = "<nest host>",
         pub(super) FAILURE = "<failure>",
-        pub(super) LATER_CONSTANTS = "<later constants>",
+        pub(super) OTHER_VERSION = "<other version>",
+        pub(super) REDEFINITIONS = "classRedefinedCount",
     }
 }
 

@@ -1,6 +1,7 @@
 //! Classes from bytes to initialised: loading, linking and resolution (JVMS 5), and unloading.
 
 pub mod access;
+mod annotations;
 mod array;
 mod assemble;
 mod body;
@@ -25,6 +26,7 @@ mod signature;
 mod source;
 mod version;
 
+pub use annotations::Literal;
 pub use bootstrap::bootstrap;
 pub use class::{Class, ClassRef};
 pub use define::{Definition, Hidden, define_class};
@@ -35,6 +37,7 @@ pub(crate) use module::ModuleSnapshot;
 pub use module::{ExportTarget, Module, ModuleDescription};
 pub use redefine::{Redefinition, redefine};
 pub use registry::Registry;
+pub(crate) use registry::Unloaded;
 pub use signature::Signature;
 pub use source::Source;
 pub use version::Version;

@@ -1,15 +1,19 @@
 //! Giving loaded classes new code, for agents.
 //!
 //! A new version has methods of its own. Tables, resolved calls and method handles go on naming the first version's,
-//! whose entry points pass each call on. Frames finish in the version that they started in.
+//! whose entry points pass each call on. Frames finish in the version that they started in. A version between the
+//! first and the latest is unloaded as a class is, once nothing names it.
 
 use cortado_classfile::{Access, ClassFile};
 use hashbrown::HashMap;
 
+use crate::classes::annotations::Literals;
 use crate::classes::method::Origin;
 use crate::classes::pool::PoolCache;
+use crate::classes::version::Holder;
 use crate::classes::{Version, assemble, mirror, source};
-use crate::{Class, ClassRef, Method, Mutator, Throws, throw, vm};
+use crate::objects::RootCell;
+use crate::{Class, ClassRef, Method, Mutator, Throws, gc, throw, vm};
 
 /// A class file for a loaded class.
 pub struct Redefinition {
@@ -22,27 +26,27 @@ pub struct Redefinition {
 /// What agents have done to a class.
 #[derive(Default)]
 pub(super) struct History {
-    /// Oldest first. Boxed, as methods refer to their version.
-    #[expect(clippy::vec_box)]
-    revisions: Vec<Box<Revision>>,
+    /// Boxed, as methods refer to their version.
+    latest: Option<Box<Revision>>,
     untransformed: Option<Box<[u8]>>,
+    pub literals: Literals,
 }
 
 impl History {
     pub fn new(untransformed: Option<Box<[u8]>>) -> Self {
-        Self { revisions: Vec::new(), untransformed }
+        Self { untransformed, ..Self::default() }
     }
 
-    fn latest_bytes(&self, class: ClassRef) -> &[u8] {
-        self.revisions.last().map_or(class.version(), |latest| &latest.version).pool().file()
+    fn latest(&self, class: ClassRef) -> &Version {
+        self.latest.as_ref().map_or(class.version(), |latest| &latest.version)
     }
 }
 
 /// A version after the first.
-struct Revision {
-    version: Version,
+pub(super) struct Revision {
+    pub version: Version,
     /// In the order of the first version's.
-    methods: Box<[Method]>,
+    pub methods: Box<[Method]>,
     /// The others borrow from it, so it is dropped last.
     _file: Box<ClassFile>,
 }
@@ -56,13 +60,22 @@ impl Class {
     /// The class file from which a retransformation starts.
     pub fn untransformed_bytes(&'static self) -> Box<[u8]> {
         let history = self.history.lock();
-        history.untransformed.as_deref().unwrap_or(history.latest_bytes(self)).into()
+        history.untransformed.as_deref().unwrap_or(history.latest(self).pool().file()).into()
     }
 
-    /// Visits the methods of every version.
+    /// The version that reflection shows. A local handle keeps it.
+    #[inline]
+    pub fn latest_version(&'static self, t: &Mutator) -> &'static Version {
+        let Some(holder) = self.mirror_obj().object(mirror::OTHER_VERSION.offset()) else { return self.version() };
+        t.handle(holder);
+        // SAFETY: the version is boxed, and the handle is on its keeper.
+        unsafe { &*std::ptr::from_ref(self.history.lock().latest(self)) }
+    }
+
+    /// Visits the methods of the first version and of the latest.
     pub(crate) fn each_method(&self, visit: impl FnMut(&Method)) {
         let history = self.history.lock();
-        self.methods().iter().chain(history.revisions.iter().flat_map(|revision| &revision.methods)).for_each(visit);
+        self.methods().iter().chain(history.latest.iter().flat_map(|revision| &revision.methods)).for_each(visit);
     }
 }
 
@@ -70,7 +83,7 @@ impl Class {
 pub fn redefine(t: &mut Mutator, redefinitions: Vec<Redefinition>) -> Throws<()> {
     let mut changes = Vec::new();
     for Redefinition { class, bytes, untransformed } in redefinitions {
-        let differs = *class.history.lock().latest_bytes(class) != *bytes;
+        let differs = *class.history.lock().latest(class).pool().file() != *bytes;
         changes.push((class, differs.then(|| prepare(t, class, bytes)).transpose()?, untransformed));
     }
     let changed: Vec<_> = changes.iter().filter(|change| change.1.is_some()).map(|change| change.0.id).collect();
@@ -78,7 +91,8 @@ pub fn redefine(t: &mut Mutator, redefinitions: Vec<Redefinition>) -> Throws<()>
         for (class, revision, untransformed) in changes {
             let mut history = class.history.lock();
             history.untransformed = untransformed;
-            history.revisions.extend(revision.inspect(|revision| install(class, revision)));
+            let superseded = revision.inspect(|it| install(class, it)).and_then(|it| history.latest.replace(it));
+            superseded.into_iter().for_each(|revision| vm().classes.add_superseded(revision));
         }
         vm().jit.after_redefinition(world, &changed);
     });
@@ -86,15 +100,18 @@ pub fn redefine(t: &mut Mutator, redefinitions: Vec<Redefinition>) -> Throws<()>
 }
 
 fn install(class: ClassRef, revision: &Revision) {
-    let (mirror, holder, link) = (class.mirror_obj(), revision.version.constants(), mirror::LATER_CONSTANTS.offset());
-    holder.set_object(link, mirror.object(link));
-    mirror.set_object(link, Some(holder));
+    class.mirror_obj().set_object(mirror::OTHER_VERSION.offset(), Some(revision.version.keeper()));
+    // The library drops what it has cached of a class when this count changes.
+    for mirror in vm().classes.all().into_iter().filter(|it| it.is_subtype_of(class)).map(Class::mirror_obj) {
+        mirror.set(mirror::REDEFINITIONS.offset(), mirror.get::<i32>(mirror::REDEFINITIONS.offset()).wrapping_add(1));
+    }
     class.methods().iter().zip(&revision.methods).for_each(|(first, latest)| first.replace_with(latest));
 }
 
 /// Checks and builds a version. A local handle keeps its constants for now.
 fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Revision>> {
     class.link(t)?;
+    gc::make_room_for_class(t, bytes.len());
     let mut file = Box::new(source::parse(t, bytes, Some(&class.name), class.loader, false)?);
     if file.name() != &*class.name {
         return throw!(t, "NoClassDefFoundError", "class names don't match");
@@ -109,8 +126,10 @@ fn prepare(t: &mut Mutator, class: ClassRef, bytes: Box<[u8]>) -> Throws<Box<Rev
     methods.iter_mut().zip(class.methods()).for_each(|(method, first)| method.succeed(first, lasting));
     let cache = PoolCache::new(lasting);
     let holder = mirror::allocate_holder(t, class.id, cache.constant_slots)?;
-    let version = Version { owner, file: Some(lasting), cache, holder: Default::default() };
-    version.holder.set(Some(holder.obj(t)));
+    holder.set_object(t, mirror::OTHER_VERSION.offset(), class.mirror());
+    let own = Box::new(Holder { object: RootCell::new(), address: holder.obj(t).address() });
+    own.object.set(Some(holder.obj(t)));
+    let version = Version { owner, file: Some(lasting), cache, holder: Some(own) };
     let revision = Box::write(memory, Revision { version, methods, _file: file });
     if !class.is_magic {
         t.scoped(|t| revision.version.verify(t))?;

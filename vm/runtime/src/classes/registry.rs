@@ -5,14 +5,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cortado_api::abi::Dispatch;
-use cortado_api::{ClassId, Root};
+use cortado_api::{ClassId, MethodRef, Root};
 use cortado_classfile::Kind;
 use cortado_heap::layout::MAX_CLASSES;
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
 
+use crate::classes::redefine::Revision;
 use crate::classes::{constraints, hierarchy, module};
-use crate::{Class, ClassRef, Loader, vm};
+use crate::{Class, ClassRef, Loader, Method, vm};
 
 /// The address of the table of dispatch blocks, kept apart from the VM for the sake of [`Class::by_id`].
 static TABLE: AtomicUsize = AtomicUsize::new(0);
@@ -35,9 +36,21 @@ struct Lists {
     permanent: Vec<ClassRef>,
     unloadable: Vec<ClassRef>,
     loaders: Vec<&'static Loader>,
+    /// Versions of classes that are neither the first nor the latest.
+    #[expect(clippy::vec_box, reason = "methods refer to their version")]
+    superseded: Vec<Box<Revision>>,
     /// Unloaded, but perhaps still read by a compiler.
     dead_classes: Vec<ClassRef>,
     dead_loaders: Vec<&'static Loader>,
+    #[expect(clippy::vec_box, reason = "as above")]
+    dead_revisions: Vec<Box<Revision>>,
+}
+
+/// What a collection has found dead.
+pub(crate) struct Unloaded {
+    pub classes: Vec<ClassId>,
+    /// Of those classes, and of superseded versions of any.
+    pub methods: Vec<MethodRef>,
 }
 
 #[inline]
@@ -80,6 +93,16 @@ impl Registry {
         self.lists.lock().loaders.push(loader);
     }
 
+    pub(super) fn add_superseded(&self, revision: Box<Revision>) {
+        self.lists.lock().superseded.push(revision);
+    }
+
+    /// Visits the methods of every version of every class.
+    pub(crate) fn each_method(&self, mut visit: impl FnMut(&Method)) {
+        self.all().iter().for_each(|class| class.each_method(&mut visit));
+        self.lists.lock().superseded.iter().flat_map(|revision| &revision.methods).for_each(visit);
+    }
+
     pub(super) fn loaders(&self) -> Vec<&'static Loader> {
         [&[&vm().boot_loader], &self.lists.lock().loaders[..]].concat()
     }
@@ -101,13 +124,14 @@ impl Registry {
         if whole_heap {
             let classes = if permanent { &lists.permanent } else { &lists.unloadable };
             classes.iter().for_each(|class| class.mirror.visit(visit));
+            lists.superseded.iter().filter(|_| !permanent).for_each(|it| it.version.keeper_cell().visit(visit));
         }
         let loaders = lists.loaders.iter().copied().chain([&vm().boot_loader]);
         loaders.filter(|loader| loader.is_permanent == permanent).for_each(|loader| loader.visit_roots(visit));
     }
 
-    /// Takes out the classes and loaders that a collection found dead, and returns the classes.
-    pub(crate) fn unload(&self) -> Vec<ClassRef> {
+    /// Takes out the classes, versions and loaders that a collection found dead.
+    pub(crate) fn unload(&self) -> Unloaded {
         let lists = &mut *self.lists.lock();
         let dead: Vec<_> = lists.unloadable.extract_if(.., |class| class.is_unloaded()).collect();
         lists.dead_classes.extend(&dead);
@@ -119,15 +143,22 @@ impl Registry {
         }
         hierarchy::forget(&dead);
         vm().stats.classes_unloaded.add(dead.iter().filter(|class| class.file.is_some()).count() as u64);
-        dead
+        let mut methods = Vec::new();
+        dead.iter().for_each(|class| class.each_method(|method| methods.push(method.as_ref())));
+        for revision in lists.superseded.extract_if(.., |revision| revision.version.is_unloaded()) {
+            methods.extend(revision.methods.iter().map(Method::as_ref));
+            lists.dead_revisions.push(revision);
+        }
+        Unloaded { classes: dead.iter().map(|class| class.id).collect(), methods }
     }
 
-    /// Frees the unloaded classes and loaders, and lets their ids be used again.
+    /// Frees the unloaded classes, versions and loaders, and lets their ids be used again.
     ///
     /// # Safety
     /// No profile, compiled code or compilation may still refer to them.
     pub(crate) unsafe fn free_unloaded(&self) {
         let (reserved, lists) = (reserved_ids(), &mut *self.lists.lock());
+        lists.dead_revisions.clear();
         for class in lists.dead_classes.drain(..) {
             lists.free_ids.extend(Some(class.id).filter(|id| id.0 > reserved));
             // SAFETY: the class came from a `Box`, and nothing refers to it.

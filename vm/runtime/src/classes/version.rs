@@ -7,14 +7,20 @@ use crate::classes::pool::PoolCache;
 use crate::objects::RootCell;
 use crate::{ClassRef, Obj};
 
-/// It lasts as long as its class, since frames and stack traces may go on naming its methods.
+/// It lasts as long as its [keeper](Self::keeper), which every frame and stack trace that names its methods holds.
 pub struct Version {
     pub(super) owner: Owner,
     /// `None` for an array class or a primitive type.
     pub(super) file: Option<&'static ClassFile>,
     pub(super) cache: PoolCache,
-    /// Null in the first version. In a later one, an object like a mirror, which the true mirror keeps alive.
-    pub(super) holder: RootCell,
+    /// `None` in the first version.
+    pub(super) holder: Option<Box<Holder>>,
+}
+
+/// A later version's own object, which is like a mirror. It keeps the true mirror alive, and that keeps the latest.
+pub(super) struct Holder {
+    pub object: RootCell,
+    pub address: usize,
 }
 
 impl Version {
@@ -38,14 +44,41 @@ impl Version {
         Some(file.pool.text(file.source_file))
     }
 
-    /// The object whose slots hold the resolved constants. It never moves.
+    /// The object that keeps the version in memory, and whose slots hold its resolved constants. It never moves.
     #[inline]
-    pub(crate) fn constants(&self) -> Obj<'_> {
-        self.holder.untracked().map_or_else(|| self.class().mirror_obj(), Obj::wrap)
+    pub fn keeper(&self) -> Obj<'_> {
+        Obj::wrap(self.keeper_cell().untracked().expect("a loaded version has a keeper"))
     }
 
-    /// Where [`Self::constants`] is, or was before the class was unloaded.
-    pub(crate) fn constants_address(&self) -> usize {
-        self.holder.untracked().map_or(self.class().mirror_address(), |holder| Obj::wrap(holder).address())
+    #[inline]
+    pub(crate) fn keeper_cell(&self) -> &RootCell {
+        self.holder.as_ref().map_or(&self.class().mirror, |holder| &holder.object)
+    }
+
+    /// Where the keeper is, or was before the version was unloaded.
+    pub(crate) fn keeper_address(&self) -> usize {
+        self.holder.as_ref().map_or(self.class().mirror_address(), |holder| holder.address)
+    }
+
+    #[inline]
+    pub fn is_first(&self) -> bool {
+        self.holder.is_none()
+    }
+
+    /// Whether it is never unloaded, and so need not be kept.
+    #[inline]
+    pub fn is_permanent(&self) -> bool {
+        self.is_first() && self.class().is_permanent
+    }
+
+    /// Whether a collection found the keeper dead, or the class.
+    pub(crate) fn is_unloaded(&self) -> bool {
+        self.class().is_unloaded() || !self.is_first() && self.keeper_cell().untracked().is_none()
+    }
+}
+
+impl PartialEq for Version {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::execution::{Anchor, Frame, FrameKind, Registers, SharedFrame, Stop, entry};
 use crate::jit::Installed;
-use crate::{ClassRef, Mutator, Obj, vm};
+use crate::{Mutator, Obj, Version, vm};
 
 const WORD: usize = size_of::<u64>();
 
@@ -27,7 +27,7 @@ pub(crate) struct Layout {
     pub references: Box<[i32]>,
     pub primitives: Box<[i32]>,
     pub code: Option<&'static Installed>,
-    class: ClassRef,
+    version: &'static Version,
 }
 
 const RECENT_BITS: u32 = 4;
@@ -101,7 +101,7 @@ impl Layout {
             references: references.into(),
             primitives: primitives.into(),
             code: frame.code(),
-            class: frame.method.class(),
+            version: frame.method.version(),
         }
     }
 
@@ -110,7 +110,7 @@ impl Layout {
     pub fn keeper<'t>(&self, t: &'t Mutator) -> Option<Obj<'t>> {
         match self.code {
             Some(code) => code.keeper.get(t),
-            None => Some(self.class.mirror_obj()),
+            None => Some(self.version.keeper()),
         }
     }
 }

@@ -28,8 +28,8 @@ pub fn fill_in_stack_trace(t: &mut Mutator, throwable: Handle) -> Throws<()> {
     })
 }
 
-/// A backtrace is a `long[]` with a frame in each element. If some of its classes can be unloaded, it is an `Object[]`
-/// of that array and their mirrors.
+/// A backtrace is a `long[]` with a frame in each element. If some of its methods can be unloaded, it is an `Object[]`
+/// of that array and their keepers.
 pub(super) fn record_trace(t: &mut Mutator, throwable: Handle, mut skips: impl FnMut(&Method) -> bool) -> Throws<()> {
     let (mut frames, mut kept) = (SmallVec::<[i64; 64]>::new(), Vec::new());
     let mut top_is_hidden = false;
@@ -39,8 +39,8 @@ pub(super) fn record_trace(t: &mut Mutator, throwable: Handle, mut skips: impl F
             top_is_hidden |= frames.is_empty();
         } else {
             frames.push((method.as_ref().0 << 16 | u64::from(bci)) as i64);
-            if !method.class().is_permanent && kept.last() != Some(&method.class()) {
-                kept.push(method.class());
+            if !method.version().is_permanent() && kept.last() != Some(&method.version()) {
+                kept.push(method.version());
             }
         }
         if frames.len() < MAX_TRACE_DEPTH { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -51,8 +51,10 @@ pub(super) fn record_trace(t: &mut Mutator, throwable: Handle, mut skips: impl F
     t.scoped(|t| {
         let mut backtrace = new_primitive_array(t, &frames)?;
         if !kept.is_empty() {
-            let parts: Vec<_> =
-                std::iter::once(backtrace).chain(kept.iter().map(|class| class.mirror())).map(Some).collect();
+            let parts: Vec<_> = std::iter::once(backtrace)
+                .chain(kept.iter().map(|version| t.handle(version.keeper())))
+                .map(Some)
+                .collect();
             backtrace = new_array_of(t, Class::object(), &parts)?;
         }
         throwable.set_object(t, BACKTRACE.offset(), backtrace);
@@ -72,7 +74,7 @@ fn packed_frames(backtrace: Obj<'_>) -> &[i64] {
 /// The frames in a `Throwable.backtrace`, innermost first. They last as long as the backtrace does.
 pub fn backtrace_frames(backtrace: Obj<'_>) -> Vec<JavaFrame> {
     let unpack = |&packed: &i64| JavaFrame {
-        // SAFETY: `record_trace` packed a method there, and the backtrace keeps its class loaded.
+        // SAFETY: `record_trace` packed a method there, and the backtrace keeps its version loaded.
         method: unsafe { Method::from_ref(MethodRef((packed & !BELOW_HIDDEN_FRAME) as u64 >> 16)) },
         bci: u32::from(packed as u16),
     };

@@ -18,7 +18,7 @@ use crate::jit::arena::Arena;
 use crate::jit::view::Findings;
 use crate::jit::{constant_cell, direct_calls};
 use crate::objects::{RootCell, new_array};
-use crate::{Class, ClassRef, Method, Mutator, Throws};
+use crate::{Class, Method, Mutator, Throws, Version};
 
 const CACHE_BYTES: usize = 256 << 20;
 /// Code starts at multiples of this, and the index has an entry for each.
@@ -38,8 +38,8 @@ pub(crate) struct Installed {
     pub(super) direct_calls: Box<[DirectCall]>,
     pub(super) assumptions: Box<[Assumption]>,
     pub(super) constants: Box<[ObjectConstant]>,
-    /// The classes that the code names and that can be unloaded.
-    pub(super) classes: Box<[ClassRef]>,
+    /// The versions of classes that the code names and that can be unloaded.
+    pub(super) versions: Box<[&'static Version]>,
     /// The classes whose code may be part of this.
     pub(super) inlines_from: Box<[ClassId]>,
     /// How often baseline code has left for the interpreter at an instruction that could now be compiled.
@@ -81,9 +81,9 @@ impl Installed {
     fn make_keeper(&self, t: &mut Mutator) -> Throws<()> {
         static PUBLISHING: Mutex<()> = Mutex::new(());
         let class = Class::object().array_class(t)?;
-        let keeper = new_array(t, class, (self.constants.len() + self.classes.len()) as i32)?.obj(t);
+        let keeper = new_array(t, class, (self.constants.len() + self.versions.len()) as i32)?.obj(t);
         let constants = self.constants.iter().map(|&constant| constant_cell(constant).get(t));
-        let kept = constants.chain(self.classes.iter().map(|class| Some(class.mirror_obj())));
+        let kept = constants.chain(self.versions.iter().map(|version| Some(version.keeper())));
         kept.enumerate().for_each(|(index, object)| keeper.set_element(index, object));
         let _one_at_a_time = PUBLISHING.lock();
         self.keeper.set(self.keeper.get(t).or(Some(keeper)));
@@ -130,7 +130,7 @@ impl Installed {
     /// Visits what a running frame of the code keeps alive.
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&mut Root)) {
         self.constants.iter().for_each(|&constant| constant_cell(constant).visit(visit));
-        self.classes.iter().for_each(|class| class.mirror.visit(visit));
+        self.versions.iter().for_each(|version| version.keeper_cell().visit(visit));
         self.keeper.visit(visit);
     }
 }
@@ -181,7 +181,7 @@ impl CodeCache {
         method: &'static Method,
         request: CompileRequest,
         code: CompiledCode,
-        Findings { classes, code_owners, unresolved }: Findings,
+        Findings { versions, code_owners, unresolved }: Findings,
     ) -> Option<&'static Installed> {
         let size = code.bytes.len();
         let start = self.arena.allocate(Self::footprint(size))?;
@@ -200,7 +200,7 @@ impl CodeCache {
             direct_calls: code.direct_calls.into(),
             assumptions: code.assumptions.into(),
             constants: code.constants.into(),
-            classes: classes.into(),
+            versions: versions.into(),
             inlines_from: if request.level > Level::Baseline { code_owners.into() } else { Box::default() },
             exits: AtomicU32::new(0),
             unresolved: unresolved.into(),

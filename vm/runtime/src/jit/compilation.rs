@@ -1,5 +1,6 @@
 //! Running one compilation and installing its result.
 
+use std::fmt::Display;
 use std::time::Instant;
 
 use cortado_api::journal::Happening;
@@ -62,13 +63,11 @@ impl Jit {
                     Event::Invalidated(request)
                 }
                 Err(Failure::Bailout(reason)) => {
-                    vm().stats.bailouts.add(1);
-                    log::info!("cannot compile {}: {reason}", subject());
-                    diagnostics.explain(Topic::Jit, || format!("cannot compile {}: {reason}", subject()));
+                    note_bailout(subject, reason);
                     Event::Failed(request)
                 }
             };
-            if !method.class().is_unloaded() {
+            if !method.version().is_unloaded() {
                 if let Some(journal) = &diagnostics.journal {
                     let code_bytes = outcome.as_ref().map(|code| code.size).map_err(|failure| match failure {
                         Failure::Bailout(reason) => reason.to_string(),
@@ -100,11 +99,20 @@ impl Jit {
         }
         code.constants.sort_unstable();
         code.constants.dedup();
-        let full = || Failure::Bailout(Bailout("the code cache is full".into()));
+        let full = || {
+            self.lacking_room.lock().push(request);
+            Failure::Bailout(Bailout("the code cache is full".into()))
+        };
         let installed = self.code.add(method, request, code, view.findings()).ok_or_else(full)?;
         installed.assumptions.iter().for_each(|&assumption| hierarchy.record(assumption, installed));
         Ok(installed)
     }
+}
+
+pub(super) fn note_bailout(subject: impl Fn() -> String, reason: impl Display) {
+    vm().stats.bailouts.add(1);
+    log::info!("cannot compile {}: {reason}", subject());
+    vm().diagnostics.explain(Topic::Jit, || format!("cannot compile {}: {reason}", subject()));
 }
 
 fn count(request: CompileRequest, method: &Method, bytecode_bytes: u64, nanoseconds: u64) {

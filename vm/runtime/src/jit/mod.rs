@@ -19,7 +19,8 @@ use std::sync::atomic::AtomicU32;
 
 use cortado_api::abi::Target;
 use cortado_api::{
-    Compiler, Constraints, Controller, Event, Level, MathFunction, MethodRef, ObjectConstant, Offloader, Policy,
+    CompileRequest, Compiler, Constraints, Controller, Event, Level, MathFunction, MethodRef, ObjectConstant,
+    Offloader, Policy,
 };
 use cortado_heap::low_memory;
 use parking_lot::Mutex;
@@ -52,6 +53,8 @@ pub(crate) struct Jit {
     code: CodeCache,
     data: Arena,
     queue: Queue,
+    /// The compilations that the code cache has refused since it was last swept.
+    lacking_room: Mutex<Vec<CompileRequest>>,
     /// How often classes have been redefined. A compilation that sees this change is dropped.
     redefinitions: AtomicU32,
     /// The constants of compilations under way, which keep their objects alive.
@@ -92,6 +95,7 @@ impl Jit {
             placeholder: ObjectConstant(data.allocate(size_of::<usize>()).expect("the arena is empty") as u32),
             data,
             queue: Queue::default(),
+            lacking_room: Mutex::default(),
             redefinitions: AtomicU32::new(0),
             compiler_constants: Mutex::default(),
         })

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_api::{ClassId, Event, ObjectConstant, Root};
 use hashbrown::HashSet;
 
-use crate::classes::hierarchy;
+use crate::classes::{Unloaded, hierarchy};
 use crate::jit::{Installed, Jit, constant_cell};
 use crate::threads::StoppedWorld;
-use crate::{ClassRef, Method, vm};
+use crate::{Method, vm};
 
 impl Jit {
     /// Retires the code that has been condemned, and deoptimises its frames.
@@ -53,15 +53,15 @@ impl Jit {
         self.data.release(constant.0 as usize, size_of::<Root>());
     }
 
-    /// Frees the code that has no frames and is retired or names something dead, and forgets the `unloaded` classes.
-    pub fn after_full_collection(&self, world: &StoppedWorld, unloaded: &[ClassRef]) {
+    /// Frees the code that has no frames and is retired or names something dead, and forgets what is `unloaded`.
+    pub fn after_full_collection(&self, world: &StoppedWorld, unloaded: &Unloaded) {
         self.sweep_leases();
         let mut running = HashSet::new();
         world.each_frame(|frame| running.extend(frame.code().map(|code| code.start)));
         let is_dead = |code: &Installed| {
             let has_dead_constant =
                 code.constants.iter().any(|&constant| constant_cell(constant).untracked().is_none());
-            code.is_retired() || has_dead_constant || code.classes.iter().any(|class| class.is_unloaded())
+            code.is_retired() || has_dead_constant || code.versions.iter().any(|version| version.is_unloaded())
         };
         let has_frames = |code: &Installed| running.contains(&code.start) || code.keeper.untracked().is_some();
         let dead: Vec<_> = self.code.all.lock().extract_if(.., |code| is_dead(code) && !has_frames(code)).collect();
@@ -73,20 +73,24 @@ impl Jit {
             // SAFETY: no frame, method or class refers to the code any more.
             unsafe { self.code.free(code) };
         }
-        if !unloaded.is_empty() {
-            self.forget(unloaded);
+        if !unloaded.classes.is_empty() {
+            purge_profiles(&unloaded.classes);
         }
-        // SAFETY: a plan's method is in memory until this takes the plan out.
-        let is_unloaded = |method| unsafe { Method::from_ref(method) }.class().is_unloaded();
+        unloaded.methods.iter().for_each(|&method| _ = self.report(Event::Unloaded(method)));
+        // SAFETY: the method of a plan or a refusal is in memory until this takes that out.
+        let is_unloaded = |method| unsafe { Method::from_ref(method) }.version().is_unloaded();
+        self.lacking_room.lock().retain(|request| !is_unloaded(request.method));
+        let usage = self.code_usage();
+        if usage.used < usage.maximum / 8 * 7 {
+            std::mem::take(&mut *self.lacking_room.lock()).into_iter().for_each(|request| self.allow_again(request));
+        }
         self.queue.forget(is_unloaded);
     }
+}
 
-    fn forget(&self, unloaded: &[ClassRef]) {
-        let ids: HashSet<_> = unloaded.iter().map(|class| class.id).collect();
-        let purge = |method: &Method| {
-            method.profile().inspect(|profile| profile.purge(method.bytecode(), |id| ids.contains(&id)));
-        };
-        vm().classes.all().iter().for_each(|class| class.each_method(purge));
-        unloaded.iter().for_each(|class| class.each_method(|method| _ = self.report(Event::Unloaded(method.as_ref()))));
-    }
+fn purge_profiles(unloaded: &[ClassId]) {
+    let ids: HashSet<_> = unloaded.iter().collect();
+    vm().classes.each_method(|method| {
+        method.profile().inspect(|profile| profile.purge(method.bytecode(), |id| ids.contains(&id)));
+    });
 }

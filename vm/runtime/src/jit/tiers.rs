@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::classes::pool::Resolved;
 use crate::execution::{Frame, FrameKind, JavaFrame, Transfer, entry};
 use crate::jit::code::Unresolved;
+use crate::jit::compilation::note_bailout;
 use crate::jit::offload::Loop;
 use crate::jit::view::View;
 use crate::jit::{Installed, Jit, place};
@@ -34,7 +35,7 @@ pub(crate) struct Tiers {
     /// Those that baseline code will have counted when its countdown ends.
     steps_when_due: AtomicU64,
     traps: Mutex<HashSet<(u32, TrapReason)>>,
-    /// Set while a thread compiles baseline code, and for good if that fails.
+    /// Set while a thread compiles baseline code, and from then on if that fails.
     baseline_claimed: AtomicBool,
     /// How often the interpreter has found that the baseline code which it handed to a compiler thread is not there yet.
     baseline_waits: AtomicU32,
@@ -178,12 +179,26 @@ impl Jit {
             return None;
         }
         // An earlier run's profile names classes, which must not be unloaded meanwhile.
-        View::new(self, thread, method).running(|_| self.profile_of(method))?;
+        if View::new(self, thread, method).running(|_| self.profile_of(method)).is_none() {
+            note_bailout(|| format!("{} at baseline", place(JavaFrame { method, bci: 0 })), "the profiles are full");
+            return None;
+        }
         self.start_timer();
         let code =
             self.compile(thread, CompileRequest { method: method.as_ref(), level: Level::Baseline, loop_entry: None })?;
         tiers.baseline_claimed.store(false, Relaxed);
         Some(code)
+    }
+
+    /// Lets a compilation that has failed be asked for once more.
+    pub(super) fn allow_again(&self, request: CompileRequest) {
+        match request.level {
+            // SAFETY: the caller has dropped the requests of unloaded methods.
+            Level::Baseline => {
+                unsafe { Method::from_ref(request.method) }.tiers().baseline_claimed.store(false, Relaxed)
+            }
+            _ => _ = self.report(Event::Invalidated(request)),
+        }
     }
 
     /// The method's profile, made now if it has none. `None` if there is no room.
@@ -305,7 +320,7 @@ impl Jit {
     }
 
     fn report_end(&self, code: &Installed) {
-        if code.request.level > Level::Baseline && !code.method.class().is_unloaded() {
+        if code.request.level > Level::Baseline && !code.method.version().is_unloaded() {
             self.report(Event::Invalidated(code.request));
         }
     }

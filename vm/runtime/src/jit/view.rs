@@ -22,7 +22,7 @@ pub(super) struct View<'a> {
     jit: &'a Jit,
     thread: &'static Thread,
     /// The classes that the compiler has been told about and that can be unloaded.
-    classes: RefCell<Vec<ClassRef>>,
+    versions: RefCell<Vec<&'static Version>>,
     /// The classes whose methods the compiler has read, and so may have inlined.
     code_owners: RefCell<Vec<ClassId>>,
     /// [`Jit::redefinitions`] at the start.
@@ -47,8 +47,8 @@ impl Jit {
 
 /// What a compiler has been told, as far as that can go out of date.
 pub(super) struct Findings {
-    /// Those that can be unloaded.
-    pub classes: Vec<ClassRef>,
+    /// Those versions of classes that can be unloaded.
+    pub versions: Vec<&'static Version>,
     pub code_owners: Vec<ClassId>,
     pub unresolved: Vec<Unresolved>,
 }
@@ -58,7 +58,7 @@ impl<'a> View<'a> {
         let view = Self {
             jit,
             thread,
-            classes: RefCell::default(),
+            versions: RefCell::default(),
             code_owners: RefCell::default(),
             redefinitions: jit.redefinitions.load(Relaxed),
             constants: RefCell::default(),
@@ -67,7 +67,7 @@ impl<'a> View<'a> {
             offloads: Some(RefCell::default()),
             to_link: RefCell::default(),
         };
-        view.note(method.class());
+        view.note_version(method.version());
         view
     }
 
@@ -99,13 +99,13 @@ impl<'a> View<'a> {
     }
 
     pub fn is_outdated(&self) -> bool {
-        let has_dead_class = || self.classes.borrow().iter().any(|class| class.is_unloaded());
+        let has_dead_class = || self.versions.borrow().iter().any(|version| version.is_unloaded());
         self.used_placeholder.get() || self.redefinitions != self.jit.redefinitions.load(Relaxed) || has_dead_class()
     }
 
     pub fn findings(&self) -> Findings {
         Findings {
-            classes: self.classes.take(),
+            versions: self.versions.take(),
             code_owners: self.code_owners.take(),
             unresolved: self.unresolved.take(),
         }
@@ -123,10 +123,15 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn note(&self, class: ClassRef) -> ClassRef {
-        if !class.is_permanent && !self.classes.borrow().contains(&class) {
-            self.classes.borrow_mut().push(class);
-        }
+        self.note_version(class.version());
         class
+    }
+
+    #[inline]
+    fn note_version(&self, version: &'static Version) {
+        if !version.is_permanent() && !self.versions.borrow().contains(&version) {
+            self.versions.borrow_mut().push(version);
+        }
     }
 
     fn class_by(&self, id: ClassId) -> ClassRef {
@@ -140,13 +145,14 @@ impl<'a> View<'a> {
     fn method_by(&self, method: MethodRef) -> &'static Method {
         // SAFETY: the compiler has it from this view or its request, and no class is freed during a compilation.
         let method = unsafe { Method::from_ref(method) };
-        self.note(method.class());
+        self.note_version(method.version());
         method
     }
 
     fn method_ref(&self, method: &Method) -> MethodRef {
-        self.note(method.class());
-        method.current().as_ref()
+        let current = method.current();
+        self.note_version(current.version());
+        current.as_ref()
     }
 
     fn constant(&self, t: &Mutator, object: Obj<'_>) -> Option<ObjectConstant> {
@@ -212,7 +218,7 @@ fn is_jdk_constant(field: &Field) -> bool {
 }
 
 fn slot_of(owner: &Version, offset: usize) -> ConstantSlot {
-    ConstantSlot((owner.constants_address() + offset) as u64)
+    ConstantSlot((owner.keeper_address() + offset) as u64)
 }
 
 fn known_bits(kind: Kind, bits: u64) -> KnownValue {

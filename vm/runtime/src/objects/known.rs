@@ -36,8 +36,8 @@ impl KnownField {
 
     #[cold]
     fn find(&self) -> Option<usize> {
-        let class = vm().boot_loader.find(self.class)?;
-        let offset = class.all_fields().iter().find(|field| field.name == self.name).map(|field| field.offset);
+        vm().boot_loader.find(self.class)?;
+        let offset = loaded_field(&(self.class, self.name)).map(|field| field.offset);
         self.offset.store(offset.map_or(ABSENT, |offset| offset as u32), Relaxed);
         offset
     }
@@ -46,6 +46,11 @@ impl KnownField {
     fn missing(&self) -> ! {
         panic!("this JDK has no field {}.{}", self.class, self.name)
     }
+}
+
+/// A field, perhaps an injected one, of a boot class that has been loaded.
+pub(crate) fn loaded_field(&(class, name): &(&str, &str)) -> Option<&'static crate::Field> {
+    vm().boot_loader.find(class)?.all_fields().iter().find(|field| field.name == name)
 }
 
 /// Declares [`KnownField`]s: `known_fields! { "java/lang/String" { pub VALUE = "value", CODER = "coder" } }`.

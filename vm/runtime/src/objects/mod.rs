@@ -13,5 +13,6 @@ pub(crate) use global::visit_globals;
 pub use handle::Handle;
 pub(crate) use handle::{HandleStack, RootCell};
 pub use known::KnownField;
+pub(crate) use known::loaded_field;
 pub(crate) use raw::set_barrier;
 pub use raw::{Obj, Primitive, dirty_cards};

@@ -145,10 +145,15 @@ impl Module {
 
     /// The names of all the modules that are defined.
     pub fn names() -> Vec<String> {
-        let names = |loader: &'static Loader| {
-            Vec::from_iter(loader.modules().named.read().iter().filter_map(|module| module.name()).map(String::from))
+        Self::map_named(|module| module.name().map(String::from))
+    }
+
+    /// What there is to say of each named module of every loader.
+    fn map_named<T>(describe: impl Fn(&Module) -> Option<T>) -> Vec<T> {
+        let of = |loader: &'static Loader| {
+            Vec::from_iter(loader.modules().named.read().iter().filter_map(|it| describe(it)))
         };
-        vm().classes.loaders().into_iter().flat_map(names).collect()
+        vm().classes.loaders().into_iter().flat_map(of).collect()
     }
 
     /// Defines the named module that `object` stands for. The error is for an `IllegalStateException`.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Module, ModuleDescription, ModuleId};
-use crate::{Mutator, Obj, vm};
+use crate::{Mutator, Obj};
 
 /// Other modules are given by their places in the list. No module of a fresh boot layer names an unnamed one.
 #[derive(Serialize, Deserialize)]
@@ -17,10 +17,7 @@ pub(crate) struct ModuleSnapshot {
 impl ModuleSnapshot {
     /// Each module's object, with its snapshot.
     pub fn of_all(t: &Mutator) -> Vec<(Obj<'_>, Self)> {
-        let objects = |loader: &'static crate::Loader| {
-            Vec::from_iter(loader.modules().named.read().iter().filter_map(|module| module.object(t)))
-        };
-        let objects: Vec<_> = vm().classes.loaders().into_iter().flat_map(objects).collect();
+        let objects = Module::map_named(|module| module.object(t));
         let place = |id: &ModuleId| objects.iter().position(|&object| Module::of(object).id == *id);
         let snapshot = |module: &Module| {
             let (description, packages) = (module.description().cloned()?, module.loader.modules().packages.read());

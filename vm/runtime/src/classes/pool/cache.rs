@@ -1,4 +1,4 @@
-//! Where the results of resolution are kept. Those that are objects are in slots of [`Version::constants`].
+//! Where the results of resolution are kept. Those that are objects are in slots of [`Version::keeper`].
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};

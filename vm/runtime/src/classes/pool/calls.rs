@@ -100,8 +100,8 @@ fn publish_invoker(
     let holder = t.handle(method.class().mirror_obj());
     method.class().initialise(t)?;
     Ok(move |t: &Mutator, has_receiver| {
-        owner.constants().set_object(offset, appendix.map(|appendix| appendix.obj(t)));
-        owner.constants().set_object(offset + 4, Some(holder.obj(t)));
+        owner.keeper().set_object(offset, appendix.map(|appendix| appendix.obj(t)));
+        owner.keeper().set_object(offset + 4, Some(holder.obj(t)));
         Resolved::from(Call {
             method,
             signature,

@@ -31,7 +31,7 @@ pub fn constant(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<
         Ok(move |t: &Mutator| match object.map(|object| object.obj(t)) {
             None => Resolved::Bits(0),
             Some(object) if kind == Kind::Reference => {
-                owner.constants().set_object(owner.constant_offset(index), Some(object));
+                owner.keeper().set_object(owner.constant_offset(index), Some(object));
                 Resolved::Object(owner.constant_offset(index))
             }
             Some(boxed) => {
@@ -41,7 +41,7 @@ pub fn constant(t: &mut Mutator, owner: &'static Version, index: u16) -> Throws<
         })
     })?;
     Ok(match resolved {
-        Resolved::Object(offset) => owner.constants().object(offset).map(|object| t.handle(object)).into(),
+        Resolved::Object(offset) => owner.keeper().object(offset).map(|object| t.handle(object)).into(),
         // SAFETY: if they are a reference, it is null.
         Resolved::Bits(bits) => unsafe { Value::from_bits(t, kind, bits) },
         _ => unreachable!("a loadable entry resolves to a value"),

@@ -53,7 +53,7 @@ pub(super) fn raise(t: &mut Mutator, c: Cursor, kind: ImplicitException, a: i32,
 pub(super) fn constant(t: &mut Mutator, c: Cursor, index: u16) -> Throws<u64> {
     let owner = c.method().version();
     match owner.resolved(index).get() {
-        Some(Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.constants().object(offset))),
+        Some(Resolved::Object(offset)) => return Ok(Obj::to_bits(owner.keeper().object(offset))),
         Some(Resolved::Bits(bits)) => return Ok(bits),
         Some(Resolved::Class(class)) => return Ok(class.mirror_obj().address() as u64),
         _ => {}
@@ -233,7 +233,7 @@ pub(super) fn invoke<const OPCODE: u8>(t: &mut Mutator, mut c: Cursor) -> Throws
     let (destination, source) = (&mut *arguments, c);
     call.signature.each_argument(move |index, slot| destination[index] = source.peek(slots - slot));
     if let Some(offset) = call.appendix {
-        arguments[call.signature.arguments.len()] = Obj::to_bits(c.method().version().constants().object(offset));
+        arguments[call.signature.arguments.len()] = Obj::to_bits(c.method().version().keeper().object(offset));
     }
     c.drop_slots(slots);
     let (position, length) =

@@ -173,7 +173,7 @@ impl Host for ThreadHost<'_> {
     fn link_ahead(&mut self) -> bool {
         let mut requests = self.view.to_link.take();
         requests.retain(|&(method, bci)| self.linked.insert((method.as_ref(), bci)));
-        requests.iter().for_each(|(method, _)| _ = self.t.handle(method.class().mirror_obj()));
+        requests.iter().for_each(|(method, _)| _ = self.t.handle(method.version().keeper()));
         requests.into_iter().filter(|&(method, bci)| linking::link_ahead(self.t, JavaFrame { method, bci })).count() > 0
     }
 
@@ -198,9 +198,9 @@ impl Host for ThreadHost<'_> {
         constants.dedup();
         self.view.release_constants(&constants);
         let is_current = !self.view.is_outdated();
-        let Findings { classes, code_owners, .. } = self.view.findings();
+        let Findings { versions, code_owners, .. } = self.view.findings();
         let code_owners = is_current.then_some(code_owners);
-        self.jit.leases.grant(Terms { assumptions: assumptions.to_vec(), constants, classes, code_owners })
+        self.jit.leases.grant(Terms { assumptions: assumptions.to_vec(), constants, versions, code_owners })
     }
 
     fn renew(&mut self, lease: Lease) -> bool {

@@ -6,13 +6,13 @@ use parking_lot::Mutex;
 
 use crate::classes::hierarchy;
 use crate::jit::{Jit, constant_cell};
-use crate::{ClassRef, Mutator};
+use crate::{Mutator, Version};
 
 pub(super) struct Terms {
     pub assumptions: Vec<Assumption>,
     pub constants: Vec<ObjectConstant>,
     /// Those that can be unloaded.
-    pub classes: Vec<ClassRef>,
+    pub versions: Vec<&'static Version>,
     /// The classes whose code may be part of the kernel. `None` once one of them has been redefined.
     pub code_owners: Option<Vec<ClassId>>,
 }
@@ -34,7 +34,7 @@ impl Leases {
         let guard = self.0.lock();
         let Some(terms) = guard.1.get(&lease).filter(|terms| terms.code_owners.is_some()) else { return false };
         let constants = terms.constants.iter().filter_map(|&constant| constant_cell(constant).get(t));
-        constants.chain(terms.classes.iter().map(|class| class.mirror_obj())).for_each(|object| _ = t.handle(object));
+        constants.chain(terms.versions.iter().map(|version| version.keeper())).for_each(|object| _ = t.handle(object));
         terms.assumptions.iter().all(|&assumption| hierarchy::freeze().holds(assumption))
     }
 
@@ -59,7 +59,7 @@ impl Jit {
     pub(in crate::jit) fn sweep_leases(&self) {
         let is_dead = |terms: &Terms| {
             terms.constants.iter().any(|&constant| constant_cell(constant).untracked().is_none())
-                || terms.classes.iter().any(|class| class.is_unloaded())
+                || terms.versions.iter().any(|version| version.is_unloaded())
         };
         let dead: Vec<_> = self.leases.0.lock().1.iter().filter(|entry| is_dead(entry.1)).map(|it| *it.0).collect();
         dead.into_iter().for_each(|lease| self.end_lease(lease));
