@@ -116,18 +116,73 @@ public class Growth {
         expect(repeat(instance(new Asm.Loader(base, derived).init("Derived")), 100), 100L * count);
     }
 
-    /** Hot methods, with a branch in every 12 bytes. */
-    static void bytecode(int methods, int bytes, int calls) throws Exception {
+    /** A method with a branch in every 12 bytes, which adds one for each. */
+    static Asm branches(String name, int bytes) {
         StringBuilder body = new StringBuilder();
         for (int i = 0; i < bytes / 12; i++) {
-            body.append("iload 1, iflt L%d, iload 1, iconst_1, iadd, istore 1, nop, L%<d:, frame Big I / , ".formatted(i));
+            body.append("iload 1, iflt L%d, iload 1, iconst_1, iadd, istore 1, nop, L%<d:, frame %s I / , ".formatted(i, name));
         }
-        byte[] file = operator("Big", Asm.OBJECT, body + "iload 1", OPERATOR).bytes();
+        return operator(name, Asm.OBJECT, body + "iload 1", OPERATOR);
+    }
+
+    static List<IntUnaryOperator> bytecode(int methods, int bytes, int calls) throws Exception {
+        byte[] file = branches("Big", bytes).bytes();
         List<IntUnaryOperator> kept = new ArrayList<>();
         for (int i = 0; i < methods; i++) {
             kept.add(instance(new Asm.Loader().add("Big", file).init("Big")));
             expect(repeat(kept.get(i), calls), (long) calls * (bytes / 12));
         }
+        return kept;
+    }
+
+    /** Nested loops, each of which carries 250 variables round. */
+    static void nest(int depth) throws Exception {
+        StringBuilder body = new StringBuilder();
+        for (int local = 2; local < 252; local++) body.append("iconst_0, istore %d, ".formatted(local));
+        for (int i = 0; i < depth; i++) body.append("L%d:, nop, ".formatted(i));
+        for (int local = 2; local < 252; local++) body.append("iload %d, iconst_1, iadd, istore %<d, ".formatted(local));
+        for (int i = depth - 1; i >= 0; i--) body.append("iload 1, iflt L%d, ".formatted(i));
+        Asm nest = operator("Nest", Asm.OBJECT, "limits 2 252, " + body + "iload 1, iload 2, iadd", OPERATOR).version(49);
+        expect(repeat(instance(define(new Asm.Loader(), "Nest", nest)), 20_000), 20_000);
+    }
+
+    /** Methods whose profiles are eight times their size. */
+    static void profiles(int methods) throws Exception {
+        String casts = "aload 0, " + "checkcast Casts, ".repeat(20_000) + "pop, iload 1, iconst_1, iadd";
+        byte[] file = operator("Casts", Asm.OBJECT, casts, OPERATOR).bytes();
+        List<IntUnaryOperator> kept = new ArrayList<>();
+        for (int i = 0; i < methods; i++) {
+            kept.add(instance(new Asm.Loader().add("Casts", file).init("Casts")));
+            expect(repeat(kept.get(i), 100), 100);
+        }
+    }
+
+    /** The last of the methods gets hot while the code cache is full, and again once the others are gone. */
+    static void codeAfterUnloading(int methods) throws Exception {
+        List<IntUnaryOperator> kept = bytecode(methods, 60_000, 100);
+        IntUnaryOperator late = instance(define(new Asm.Loader(), "Late", branches("Late", 60_000)));
+        expect(repeat(late, 100), 100 * 5000);
+        kept.clear();
+        System.gc();
+        expect(repeat(late, 100), 100 * 5000);
+    }
+
+    /** Array classes are the smallest. Once there is no id left, dropping them must free some. */
+    static void classIds(int most) throws Exception {
+        byte[] file = new Asm("Element").bytes();
+        List<Class<?>> kept = new ArrayList<>();
+        try {
+            for (int count = 0; count < most; count += 256) {
+                kept.add(new Asm.Loader().add("Element", file).init("Element"));
+                Class<?> type = kept.get(kept.size() - 1);
+                for (int i = 0; i < 255; i++) type = type.arrayType();
+            }
+        } catch (OutOfMemoryError error) {
+            kept.clear();
+            System.gc();
+            System.err.println(error);
+        }
+        classes(100, 1, false);
     }
 
     static void threads(int count) throws Exception {
@@ -165,6 +220,10 @@ public class Growth {
             case "methods" -> methods(size);
             case "bytecode" -> bytecode(1, size, 100_000);
             case "code" -> bytecode(size, 60_000, 100);
+            case "nest" -> nest(size);
+            case "profiles" -> profiles(size);
+            case "code-again" -> codeAfterUnloading(size);
+            case "class-ids" -> classIds(size);
             case "threads" -> threads(size);
             case "frames" -> expect(frames(size), size);
             default -> throw new IllegalArgumentException(args[0]);

@@ -74,15 +74,6 @@ fn predecessors_of(graph: &Graph, head: NodeId, block_of: &NodeMap<usize>) -> Sm
     graph.inputs(head).iter().copied().chain(graph.predecessor(head)).map(|last| block_of[last]).collect()
 }
 
-/// Reorders blocks so that those of each loop are together.
-fn gather_loops(nest: &LoopNest, count: usize) -> Vec<usize> {
-    let (mut members, mut work) = (vec![Vec::new(); count], Vec::new());
-    for block in (0..count).rev() {
-        nest.around(block).map_or(&mut work, |header| &mut members[header]).push(block);
-    }
-    std::iter::from_fn(|| work.pop().inspect(|&block| work.append(&mut members[block]))).collect()
-}
-
 impl Cfg {
     /// # Panics
     /// If the graph has a loop with several entries.
@@ -92,7 +83,8 @@ impl Cfg {
         found.iter().enumerate().for_each(|(index, nodes)| block_of[nodes[nodes.len() - 1]] = index);
         let predecessors: Vec<_> = found.iter().map(|nodes| predecessors_of(graph, nodes[0], &block_of)).collect();
         let nest = LoopNest::find(&predecessors).expect("the graph is irreducible");
-        let order = gather_loops(&nest, found.len());
+        let (spans, mut order) = (nest.spans(), vec![0; found.len()]);
+        spans.iter().enumerate().for_each(|(old, span)| order[span.start] = old);
         for (index, &old) in order.iter().enumerate() {
             found[old].iter().for_each(|&node| block_of[node] = index);
         }
@@ -108,8 +100,8 @@ impl Cfg {
             let loops = || nest.loops_of(old).map(|header| block_of[heads[header]]);
             let successors = following(graph, nodes[nodes.len() - 1]).iter().map(|&head| block_of[head]).collect();
             let (in_loop, loop_depth) = (loops().next(), loops().count() as u32);
-            blocks.push(Block { nodes, predecessors, successors, frequency: 1.0, in_loop, loop_depth, loop_end: 0 });
-            loops().for_each(|header| blocks[header].loop_end = index + 1);
+            let loop_end = if nest.is_header(old) { spans[old].end } else { 0 };
+            blocks.push(Block { nodes, predecessors, successors, frequency: 1.0, in_loop, loop_depth, loop_end });
         }
         let mut cfg = Self { blocks, block_of, dominators };
         cfg.estimate_frequencies(graph);

@@ -1,5 +1,7 @@
 //! The natural loops of any flow graph whose blocks are numbered in reverse postorder.
 
+use std::ops::Range;
+
 /// A loop is named by its header.
 pub struct LoopNest {
     /// For each block, the loop around it. For a header, that is the loop around its own.
@@ -35,6 +37,22 @@ impl LoopNest {
     /// The loop around a block, other than one that it heads.
     pub fn around(&self, block: usize) -> Option<usize> {
         self.around[block]
+    }
+
+    /// For each block, its place in an order that keeps each loop's blocks together, up to the end of its own loop.
+    pub fn spans(&self) -> Vec<Range<usize>> {
+        let mut sizes = vec![1; self.around.len()];
+        for block in (0..sizes.len()).rev() {
+            self.around[block].into_iter().for_each(|header| sizes[header] += sizes[block]);
+        }
+        // While a loop's members are being placed, its span ends after the last of them.
+        let (mut spans, mut outermost) = (Vec::<Range<usize>>::with_capacity(sizes.len()), 0);
+        for (block, size) in sizes.into_iter().enumerate() {
+            let next = self.around[block].map_or(&mut outermost, |header| &mut spans[header].end);
+            let start = std::mem::replace(next, *next + size);
+            spans.push(start..start + 1);
+        }
+        spans
     }
 
     /// The loops that a block belongs to, the innermost first.

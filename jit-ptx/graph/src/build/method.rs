@@ -1,5 +1,7 @@
 //! What the builder needs to know about a method's bytecode before it parses it.
 
+use std::ops::Range;
+
 use cortado_api::MethodInfo;
 use cortado_classfile::{BlockId, Code, Flow, Instruction, Liveness};
 use hashbrown::HashMap;
@@ -13,6 +15,8 @@ pub(crate) struct Outline {
     /// Each block's place in reverse postorder, which is how `nest` numbers blocks.
     pub rank: Vec<usize>,
     pub nest: LoopNest,
+    /// By rank.
+    spans: Vec<Range<usize>>,
     /// For the rank of each loop's header, which locals the loop assigns.
     assigned: HashMap<usize, Vec<bool>>,
 }
@@ -41,7 +45,7 @@ impl Outline {
                 }
             }
         }
-        Ok(Self { liveness: Liveness::new(code, &flow), flow, rank, nest, assigned })
+        Ok(Self { liveness: Liveness::new(code, &flow), flow, rank, spans: nest.spans(), nest, assigned })
     }
 
     pub fn is_header(&self, block: BlockId) -> bool {
@@ -49,7 +53,8 @@ impl Outline {
     }
 
     pub fn loop_contains(&self, header: BlockId, block: BlockId) -> bool {
-        self.nest.loops_of(self.rank[block as usize]).any(|other| other == self.rank[header as usize])
+        let [whole, part] = [header, block].map(|it| &self.spans[self.rank[it as usize]]);
+        self.is_header(header) && whole.contains(&part.start)
     }
 
     /// The block and the bci of each invoke, in the order in which they are parsed.
