@@ -20,7 +20,7 @@ const SMALL_HEAP_GROWTH: usize = 32 * MEGABYTE;
 const YOUNG_OVERHEAD: f64 = 0.01;
 /// What touching a region for the first time may cost, as in a virtual machine. The nursery grows only once its
 /// collections have cost as much as that would, so a short run never pays for it.
-const FIRST_TOUCH: Duration = Duration::from_micros(400);
+const FIRST_TOUCH: Duration = Duration::from_micros(1000);
 /// The share of the time that full collections may take for the sake of a smaller heap.
 const FULL_OVERHEAD: f64 = 0.02;
 /// After ageing has proved useless, this many collections promote every survivor before it is tried again.
@@ -266,7 +266,7 @@ mod tests {
         collect(&mut fixed, 20, 5000, fresh(1));
         assert_eq!((free.eden(0), fixed.eden(0)), (32 * MEGABYTE, 20 * MEGABYTE));
         overflow(&mut free, 5000, 100 * MEGABYTE);
-        collect(&mut free, 50, 5000, fresh(1));
+        collect(&mut free, 120, 5000, fresh(1));
         assert_eq!(free.eden(0), 100 * MEGABYTE);
         collect(&mut free, 200, 1, Copied::default());
         assert_eq!(free.eden(0), SMALLEST_NURSERY);
