@@ -155,7 +155,9 @@ impl Jit {
     /// Whether a compiler thread has the job of giving the method baseline code, or takes it now.
     fn compiles_in_background(&self, method: &Method) -> bool {
         let waits = &method.tiers().baseline_waits;
-        let may_offer = || !self.policy.foreground && !vm().cache.as_ref().is_some_and(|it| it.forerunner.is_busy());
+        // An eager offloader is to have a loop from its first run, and only baseline code offers it.
+        let must_wait = || self.policy.foreground || self.offloader.as_ref().is_some_and(|it| it.is_eager());
+        let may_offer = || !must_wait() && !vm().cache.as_ref().is_some_and(|it| it.forerunner.is_busy());
         let is_taken = match waits.load(Relaxed) {
             0 => may_offer() && self.queue.offer(method.as_ref()),
             waits => waits < BASELINE_PATIENCE,
@@ -192,12 +194,11 @@ impl Jit {
 
     /// Lets a compilation that has failed be asked for once more.
     pub(super) fn allow_again(&self, request: CompileRequest) {
-        match request.level {
+        if request.level > Level::Baseline {
+            self.report(Event::Invalidated(request));
+        } else {
             // SAFETY: the caller has dropped the requests of unloaded methods.
-            Level::Baseline => {
-                unsafe { Method::from_ref(request.method) }.tiers().baseline_claimed.store(false, Relaxed)
-            }
-            _ => _ = self.report(Event::Invalidated(request)),
+            unsafe { Method::from_ref(request.method) }.tiers().baseline_claimed.store(false, Relaxed);
         }
     }
 
