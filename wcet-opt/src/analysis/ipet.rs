@@ -162,57 +162,58 @@ mod tests {
 
     use super::*;
 
-    /// Code of nothing but branches, most of them forward.
-    fn tangle(random: &mut fastrand::Rng) -> Code {
-        let (blocks, mut bytes) = (random.i16(2..14), Vec::new());
-        for block in 0..blocks {
-            let target = if random.u8(0..3) == 0 { random.i16(0..=block) } else { random.i16(block + 1..=blocks) };
-            bytes.extend([op::ILOAD_0, op::IFEQ]);
+    /// Blocks of four bytes, each a branch or a `goto` to the block of that number, and then a return.
+    fn code_of(branches: impl IntoIterator<Item = (u8, i16)>) -> Code {
+        let mut bytes = Vec::new();
+        for (block, (opcode, target)) in (0..).zip(branches) {
+            bytes.extend([if opcode == op::GOTO { op::NOP } else { op::ILOAD_0 }, opcode]);
             bytes.extend((4 * (target - block) - 1).to_be_bytes());
         }
         bytes.push(op::RETURN);
         Code::new(1, 1, bytes, Vec::new())
     }
 
-    /// Checks a thousand tangles. With `spanning`, each inner loop also has a bound for all turns of an outer one.
-    fn each_problem(spanning: bool, mut check: impl FnMut(&Ipet<'_>)) {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..1000 {
-            let Ok(graph) = Graph::new(&tangle(&mut random), &ConstantPool::default()) else { continue };
-            let costs: Vec<_> = graph.flow.blocks().iter().map(|_| Some(random.u64(1..100))).collect();
-            let mut bounds = Vec::new();
-            for a_loop in &graph.loops {
-                let header = graph.start(a_loop);
-                let around = graph.loops.iter().filter(|outer| outer.contains[a_loop.header as usize]);
-                let scopes = around.map(|outer| graph.start(outer)).filter(|&scope| spanning || scope == header);
-                bounds.extend(scopes.map(|scope| LoopBound { header, scope, turns: random.u64(0..9) }));
-            }
-            let leaving = |&from: &BlockId| graph.flow.successors(from).iter().map(move |&to| (from, to));
-            let edges = Vec::from_iter(graph.blocks.iter().flat_map(leaving));
-            check(&Ipet { graph: &graph, costs: &costs, edges: &edges, bounds: &bounds });
-        }
+    /// Code of nothing but branches, most of them forward.
+    fn tangle(random: &mut fastrand::Rng) -> Code {
+        let blocks = random.i16(2..14);
+        let mut target =
+            |block| if random.u8(0..3) == 0 { random.i16(0..=block) } else { random.i16(block + 1..=blocks) };
+        code_of((0..blocks).map(|block| (op::IFEQ, target(block))))
+    }
+
+    fn edges_of(graph: &Graph) -> Vec<(BlockId, BlockId)> {
+        let leaving = |&from: &BlockId| graph.flow.successors(from).iter().map(move |&to| (from, to));
+        graph.blocks.iter().flat_map(leaving).collect()
+    }
+
+    /// Each of three outer turns runs an inner loop or a dear block. The inner turns suffice for 1.5 entries.
+    #[test]
+    fn a_search_that_is_cut_short_leaves_a_higher_bound() {
+        let code = code_of([(op::IFEQ, 5), (op::IFEQ, 4), (op::IFEQ, 2), (op::GOTO, 0), (op::GOTO, 0)]);
+        let graph = Graph::new(&code, &ConstantPool::default()).unwrap();
+        let bounds = [(0, 0, 3), (8, 8, 4), (8, 0, 6)].map(|(header, scope, turns)| LoopBound { header, scope, turns });
+        let costs = [0, 0, 10, 0, 35, 0].map(Some);
+        let ipet = Ipet { graph: &graph, costs: &costs, edges: &edges_of(&graph), bounds: &bounds };
+        assert_eq!(ipet.solve().unwrap().0, 50 + 2 * 35);
+        assert!(ipet.integer_program(0).is_none());
+        assert_eq!(ipet.cycles(&ipet.longest_paths().unwrap()), 3 * 50);
     }
 
     #[test]
     fn longest_paths_give_the_optimum_of_the_integer_program() {
-        let mut nests = 0;
-        each_problem(false, |ipet| {
+        let (mut random, mut nests) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..1000 {
+            let Ok(graph) = Graph::new(&tangle(&mut random), &ConstantPool::default()) else { continue };
+            let costs: Vec<_> = graph.flow.blocks().iter().map(|_| Some(random.u64(1..100))).collect();
+            let headers = graph.loops.iter().map(|a_loop| graph.start(a_loop));
+            let bounds: Vec<_> =
+                headers.map(|header| LoopBound { header, scope: header, turns: random.u64(0..9) }).collect();
+            let ipet = Ipet { graph: &graph, costs: &costs, edges: &edges_of(&graph), bounds: &bounds };
             let [direct, general] = [ipet.longest_paths(), ipet.integer_program(MAX_SOLVER_NODES)].map(Option::unwrap);
             assert!(ipet.keeps_bounds(&direct));
             assert_eq!(ipet.cycles(&direct), ipet.cycles(&general), "{direct:?} {general:?}");
-            nests += usize::from(ipet.graph.loops.iter().any(|a_loop| a_loop.depth > 0));
-        });
+            nests += usize::from(graph.loops.iter().any(|a_loop| a_loop.depth > 0));
+        }
         assert!(nests > 50, "{nests}");
-    }
-
-    #[test]
-    fn a_search_that_is_cut_short_never_lowers_the_bound() {
-        let mut cut_short = 0;
-        each_problem(true, |ipet| {
-            let (exact, hurried) = (ipet.integer_program(MAX_SOLVER_NODES).unwrap(), ipet.integer_program(1));
-            cut_short += usize::from(hurried.is_none());
-            assert!(ipet.cycles(&hurried.or_else(|| ipet.longest_paths()).unwrap()) >= ipet.cycles(&exact));
-        });
-        assert!(cut_short > 0);
     }
 }
