@@ -34,13 +34,16 @@ public class Monitoring {
     static void contention() throws Exception {
         THREADS.setThreadContentionMonitoringEnabled(true);
         Object lock = new Object();
+        Thread rival;
         synchronized (lock) {
-            Thread rival = Check.start("rival", () -> { synchronized (lock) { Check.sink = lock; } });
+            rival = Check.start("rival", () -> { synchronized (lock) { Check.sink = lock; } });
             Check.await(() -> rival.getState() == Thread.State.BLOCKED);
             Thread.sleep(30);
             ThreadInfo info = THREADS.getThreadInfo(rival.getId());
             Check.show("blocked", info.getBlockedCount(), info.getBlockedTime() >= 20, info.getWaitedCount());
         }
+        // Left to run late, it would overwrite the array that the later steps keep in the sink.
+        rival.join();
     }
 
     static void allocation() {
